@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "kernels/problem.hpp"
+#include "kernels/registry.hpp"
+
+namespace opbench {
+
+// Device memory for one call.
+struct Buffers {
+  std::span<void* const> tensors;  // in the operator's order; null where one is left out
+  void* workspace = nullptr;       // aligned to 256 bytes, with arbitrary contents
+  void* stream = nullptr;
+};
+
+// Anything that computes one problem: our kernel, a vendor's library or a user's code.
+class Implementation {
+ public:
+  virtual ~Implementation() = default;
+
+  [[nodiscard]] virtual std::size_t workspace_bytes() const { return 0; }
+
+  // The version of the library behind this implementation, if there is one.
+  [[nodiscard]] virtual std::string version() const { return {}; }
+
+  // Queues one call and throws if it cannot.
+  virtual void launch(const Buffers& buffers) = 0;
+};
+
+struct Provider {
+  std::string name;     // "builtin", "cudnn"
+  std::string backend;  // "cuda", "cpu"
+  std::vector<std::string> operators;
+  // Throws if the problem is beyond this provider, or its library is missing.
+  std::function<std::unique_ptr<Implementation>(const Problem&)> make;
+};
+
+template <class T>
+std::unique_ptr<Implementation> make_implementation(const Problem& problem) {
+  return std::make_unique<T>(problem);
+}
+
+}  // namespace opbench
