@@ -20,7 +20,7 @@ HWY_INLINE Floats exp_nonpositive(Floats x) {
   // Adding this rounds to an integer n, and leaves the exponent field of 2^n in the low bits.
   constexpr float kRounder = 0x1.8p23F + 127;
   // The high part is short, so that its product with n is exact even without FMA.
-  constexpr float kLn2High = 0x1.62e4p-1F;
+  constexpr float kLn2High = 45426.0F / 65536;
   constexpr auto kLn2Low = static_cast<float>(std::numbers::ln2 - kLn2High);
   // (exp(r) - 1) / r, highest power first, fitted for the least relative error in exp(r).
   constexpr std::array kCoefficients = {0.00829028897F, 0.0418981202F, 0.166676372F, 0.499991477F,

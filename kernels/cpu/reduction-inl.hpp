@@ -41,8 +41,8 @@ inline std::size_t reduction_workspace_bytes(const AxisView& view) {
 template <class Storage, class Statistic, class Epilogue>
 class Reduction {
  public:
-  Reduction(const AxisView& view, const void* x, void* y)
-      : tiling_(view, kLanes), x_(static_cast<const Element*>(x)), y_(static_cast<Element*>(y)) {}
+  Reduction(const Tiling& tiling, const void* x, void* y)
+      : tiling_(tiling), x_(static_cast<const Element*>(x)), y_(static_cast<Element*>(y)) {}
 
   void run(void* workspace) const {
     const int threads = threads_for(tiling_.view.elements());

@@ -16,27 +16,15 @@ HWY_BEFORE_NAMESPACE();
 namespace opbench::cpu::HWY_NAMESPACE {
 namespace {
 
-template <class Storage>
-void run_softmax_as(const SoftmaxProblem& problem, const void* x, void* y, void* workspace) {
-  if (problem.kind == SoftmaxKind::softmax) {
-    Reduction<Storage, MaxAndExpSum, SoftmaxEpilogue>(problem.view, x, y).run(workspace);
-  } else {
-    Reduction<Storage, MaxAndExpSum, LogSoftmaxEpilogue>(problem.view, x, y).run(workspace);
-  }
-}
-
 void run_softmax(const SoftmaxProblem& problem, const void* x, void* y, void* workspace) {
-  switch (problem.dtype) {
-    case Dtype::f32:
-      run_softmax_as<F32Storage>(problem, x, y, workspace);
-      break;
-    case Dtype::f16:
-      run_softmax_as<HalfStorage<F16>>(problem, x, y, workspace);
-      break;
-    case Dtype::bf16:
-      run_softmax_as<HalfStorage<Bf16>>(problem, x, y, workspace);
-      break;
-  }
+  const Tiling tiling(problem.view, kLanes);
+  with_storage(problem.dtype, tiling, y, [&]<class Storage>(Storage) HWY_ATTR {
+    if (problem.kind == SoftmaxKind::softmax) {
+      Reduction<Storage, MaxAndExpSum, SoftmaxEpilogue>(tiling, x, y).run(workspace);
+    } else {
+      Reduction<Storage, MaxAndExpSum, LogSoftmaxEpilogue>(tiling, x, y).run(workspace);
+    }
+  });
 }
 
 }  // namespace

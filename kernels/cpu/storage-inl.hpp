@@ -6,9 +6,12 @@
 #define OPBENCH_CPU_STORAGE
 #endif
 
+#include <cstdint>
 #include <cstring>
 
 #include "kernels/cpu/convert-inl.hpp"
+#include "kernels/cpu/tiling.hpp"
+#include "kernels/dtype.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace opbench::cpu::HWY_NAMESPACE {
@@ -17,13 +20,21 @@ namespace opbench::cpu::HWY_NAMESPACE {
 
 struct F32Storage {
   using Element = float;
+  static constexpr bool kStreams = false;
   static HWY_INLINE Floats load(const Element* from) { return hn::LoadU(kFloats, from); }
   static HWY_INLINE void store(Floats value, Element* to) { hn::StoreU(value, kFloats, to); }
+};
+
+// Writes past the cache, which saves reading the old contents. Needs whole aligned vectors.
+struct StreamedF32Storage : F32Storage {
+  static constexpr bool kStreams = true;
+  static HWY_INLINE void store(Floats value, Element* to) { hn::Stream(value, kFloats, to); }
 };
 
 template <class Format>
 struct HalfStorage {
   using Element = std::uint16_t;
+  static constexpr bool kStreams = false;
 
   static HWY_INLINE Floats load(const Element* from) {
     return Format::widen(hn::LoadU(kHalfBits, from));
@@ -33,6 +44,26 @@ struct HalfStorage {
     hn::StoreU(Format::narrow(value), kHalfBits, to);
   }
 };
+
+// Calls run(Storage()) with the storage type that suits the tensors.
+template <class Run>
+void with_storage(Dtype dtype, const Tiling& tiling, const void* y, const Run& run) {
+  // A smaller output may still be in the cache when its consumer wants it.
+  constexpr std::int64_t kMinStreamedElements = 4'194'304;
+  constexpr std::int64_t kLineBytes = 64;
+  const bool whole_lines = reinterpret_cast<std::uintptr_t>(y) % kLineBytes == 0 &&
+                           (tiling.packed || tiling.step * size_of(dtype) % kLineBytes == 0);
+  if (dtype == Dtype::f16) {
+    run(HalfStorage<F16>());
+  } else if (dtype == Dtype::bf16) {
+    run(HalfStorage<Bf16>());
+  } else if (whole_lines && tiling.keeps_alignment() &&
+             tiling.view.elements() >= kMinStreamedElements) {
+    run(StreamedF32Storage());
+  } else {
+    run(F32Storage());
+  }
+}
 
 // Copies in pieces of fixed size, because a call to memcpy would make the loop around it spill its
 // vector registers.
@@ -60,7 +91,7 @@ HWY_INLINE void store_up_to(Floats value, typename Storage::Element* to, std::in
     Storage::store(value, to);
     return;
   }
-  std::array<typename Storage::Element, kLanes> padded;
+  alignas(64) std::array<typename Storage::Element, kLanes> padded;
   Storage::store(value, padded.data());
   copy_partial_vector(padded.data(), available, to);
 }

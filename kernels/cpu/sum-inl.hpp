@@ -16,26 +16,32 @@ namespace opbench::cpu::HWY_NAMESPACE {
 HWY_INLINE Floats add(Floats a, Floats b) { return hn::Add(a, b); }
 
 template <class Next>
-HWY_INLINE Floats plain_sum(std::int64_t count, const Next& next) {
-  Floats sum = splat(0.0F);
-  for (std::int64_t i = 0; i < count; ++i) sum = add(sum, next());
-  return sum;
+HWY_INLINE Batch plain_sums(std::int64_t count, const Next& next) {
+  Batch sums = make_batch([](int) OPBENCH_INLINED { return splat(0.0F); });
+  for (; count > 0; --count) {
+    const Batch terms = next();
+    sums = make_batch([&](int i) OPBENCH_INLINED { return add(sums[i], terms[i]); });
+  }
+  return sums;
 }
 
-// The sum of `count` calls of next(). Short blocks are added with Kahan's compensation, so the
-// error does not grow with the count.
+// Adds up the batches from `count` calls of next(). Short blocks are joined with Kahan's
+// compensation, so the error does not grow with the count.
 template <class Next>
-HWY_INLINE Floats accurate_sum(std::int64_t count, const Next& next) {
+HWY_INLINE Batch accurate_sums(std::int64_t count, const Next& next) {
   constexpr std::int64_t kBlock = 8;
-  Floats sum = plain_sum(std::min(count, kBlock), next);
-  Floats excess = splat(0.0F);
+  Batch sums = plain_sums(std::min(count, kBlock), next);
+  Batch excess = make_batch([](int) OPBENCH_INLINED { return splat(0.0F); });
   for (std::int64_t left = count - kBlock; left > 0; left -= kBlock) {
-    const Floats block = hn::Sub(plain_sum(std::min(left, kBlock), next), excess);
-    const Floats larger = add(sum, block);
-    excess = hn::Sub(hn::Sub(larger, sum), block);
-    sum = larger;
+    const Batch block = plain_sums(std::min(left, kBlock), next);
+    sums = make_batch([&](int i) OPBENCH_INLINED {
+      const Floats addend = hn::Sub(block[i], excess[i]);
+      const Floats sum = add(sums[i], addend);
+      excess[i] = hn::Sub(hn::Sub(sum, sums[i]), addend);
+      return sum;
+    });
   }
-  return sum;
+  return sums;
 }
 
 }  // namespace opbench::cpu::HWY_NAMESPACE

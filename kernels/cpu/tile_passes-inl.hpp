@@ -6,14 +6,11 @@
 #define OPBENCH_CPU_TILE_PASSES
 #endif
 
-#include <algorithm>
-
-#include "kernels/arithmetic.hpp"
 #include "kernels/cpu/lane_fold-inl.hpp"
 #include "kernels/cpu/prefetcher.hpp"
 #include "kernels/cpu/storage-inl.hpp"
 #include "kernels/cpu/sum-inl.hpp"
-#include "kernels/cpu/tiling.hpp"
+#include "kernels/cpu/tile_walk-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace opbench::cpu::HWY_NAMESPACE {
@@ -24,10 +21,16 @@ template <class Storage, class Statistic, class Epilogue>
 class TilePasses {
  public:
   using Element = typename Storage::Element;
+  using Lookahead = Prefetcher<Element, kBatchSize * kLanes>;
   using StripVectors = VectorArray<kMaxTileStrips>;
 
   TilePasses(const Tiling& tiling, const Element* x, Element* y)
       : tiling_(tiling), fold_(tiling), x_(x), y_(y) {}
+
+  // Streamed stores are unordered, so other threads might otherwise miss them.
+  ~TilePasses() {
+    if constexpr (Storage::kStreams) hwy::FlushStream();
+  }
 
   StripVectors& pivots() { return pivots_; }
   StripVectors& sums() { return sums_; }
@@ -44,39 +47,69 @@ class TilePasses {
     const std::int64_t step = tiling_.step;
     const auto used = hn::FirstN(kFloats, tiling_.used_lanes);
     const auto used_at_end = hn::FirstN(kFloats, tile.last_lanes);
-    for_each_run(tile, [&](Run run) HWY_ATTR {
-      const auto take = [&](auto mask) HWY_ATTR {
-        const Floats loaded = load_up_to<Storage>(x + run.offset, tile.extent - run.offset);
+    const std::int64_t careful_vectors = tile.last_lanes < kLanes ? 2 : 0;
+    for_each_run(tiling_, tile, [&](Run run) OPBENCH_INLINED {
+      const auto take = [&](Floats loaded, auto mask) OPBENCH_INLINED {
         const Floats value = hn::IfThenElse(mask, loaded, splat(Statistic::kPadding));
-        values_.set(run.begin++, value);
+        values_.set(run.index++, value);
         run.offset += step;
         return value;
       };
+      const auto take_near_end = [&](auto mask) OPBENCH_INLINED {
+        return take(load_up_to<Storage>(x + run.offset, tile.extent - run.offset), mask);
+      };
+      constexpr auto combine = Statistic::combine_pivots;
       Floats pivot = pivots_.get(run.strip);
-      while (run.begin + 2 < run.end) {
-        const Floats first = take(used);
-        pivot = Statistic::combine_pivots(pivot, Statistic::combine_pivots(first, take(used)));
+      for (; run.count >= kBatchSize + careful_vectors; run.count -= kBatchSize) {
+        const Batch batch = make_batch(
+            [&](int) OPBENCH_INLINED { return take(Storage::load(x + run.offset), used); });
+        pivot = combine(pivot, combine_batch<combine>(batch));
       }
-      if (run.begin + 1 < run.end) pivot = Statistic::combine_pivots(pivot, take(used));
-      pivots_.set(run.strip, Statistic::combine_pivots(pivot, take(used_at_end)));
+      for (; run.count > 1; --run.count) pivot = combine(pivot, take_near_end(used));
+      if (run.count > 0) pivot = combine(pivot, take_near_end(used_at_end));
+      pivots_.set(run.strip, pivot);
     });
     fold_.apply<Statistic::combine_pivots>(pivots_, tile.strips);
   }
 
   // Touches no tensor, so memory is free to bring in what the next passes need.
-  HWY_NOINLINE void sum_terms(const Tile tile, Prefetcher<Element> input,
-                              Prefetcher<Element> output) {
-    std::int64_t index = 0;
-    for (std::int64_t strip = 0; strip < tile.strips; ++strip) {
+  HWY_NOINLINE void sum_terms(const Tile tile, Lookahead input, Lookahead output) {
+    const auto keep = [&](std::int64_t index, Floats term) OPBENCH_INLINED {
+      if constexpr (Epilogue::kTakesTerm) values_.set(index, term);
+    };
+    const auto sum_batches = [&](std::int64_t count, std::int64_t index, std::int64_t spacing,
+                                 std::int64_t advance, const Batch& pivots) OPBENCH_INLINED {
+      return accurate_sums(count, [&]() OPBENCH_INLINED {
+        input.advance();
+        if constexpr (!Storage::kStreams) output.advance();
+        const Batch terms = make_batch([&](int i) OPBENCH_INLINED {
+          return Statistic::term(values_.get(index + i * spacing), pivots[i]);
+        });
+        for (int i = 0; i < kBatchSize; ++i) keep(index + i * spacing, terms[i]);
+        index += advance;
+        return terms;
+      });
+    };
+    // A batch takes a vector from each of several strips, or several from a strip left over.
+    std::int64_t strip = 0;
+    for (; strip + kBatchSize <= tile.strips; strip += kBatchSize) {
+      const Batch pivots =
+          make_batch([&](int i) OPBENCH_INLINED { return pivots_.get(strip + i); });
+      const Batch sums = sum_batches(tile.depth, strip * tile.depth, tile.depth, 1, pivots);
+      for (int i = 0; i < kBatchSize; ++i) sums_.set(strip + i, sums[i]);
+    }
+    for (; strip < tile.strips; ++strip) {
       const Floats pivot = pivots_.get(strip);
-      sums_.set(strip, accurate_sum(tile.depth, [&]() HWY_ATTR {
-                  input.advance(kLanes);
-                  output.advance(kLanes);
-                  const Floats term = Statistic::term(values_.get(index), pivot);
-                  if constexpr (Epilogue::kTakesTerm) values_.set(index, term);
-                  ++index;
-                  return term;
-                }));
+      const std::int64_t first = strip * tile.depth;
+      const std::int64_t batches = tile.depth / kBatchSize;
+      Floats sum = combine_batch<add>(
+          sum_batches(batches, first, 1, kBatchSize, {pivot, pivot, pivot, pivot}));
+      for (std::int64_t i = first + batches * kBatchSize; i < first + tile.depth; ++i) {
+        const Floats term = Statistic::term(values_.get(i), pivot);
+        keep(i, term);
+        sum = add(sum, term);
+      }
+      sums_.set(strip, sum);
     }
     fold_.apply<add>(sums_, tile.strips);
   }
@@ -88,71 +121,45 @@ class TilePasses {
   }
 
   // For the tile that was last loaded and summed.
-  HWY_NOINLINE void store(const Tile tile) {
-    store_outputs(tile, [this](std::int64_t index, std::int64_t /*offset*/, Floats /*pivot*/)
-                            HWY_ATTR { return values_.get(index); });
-  }
+  HWY_NOINLINE void store(const Tile tile) { store_outputs<false>(tile, {}, {}); }
 
   // For a tile that has to be read again.
-  HWY_NOINLINE void reload_and_store(const Tile tile, Prefetcher<Element> input,
-                                     Prefetcher<Element> output) {
-    const Element* const x = x_ + tile.offset;
-    store_outputs(tile, [&](std::int64_t /*index*/, std::int64_t offset, Floats pivot) HWY_ATTR {
-      input.advance(kLanes);
-      output.advance(kLanes);
-      const Floats value = load_up_to<Storage>(x + offset, tile.extent - offset);
-      return Epilogue::kTakesTerm ? Statistic::term(value, pivot) : value;
-    });
+  HWY_NOINLINE void reload_and_store(const Tile tile, Lookahead input, Lookahead output) {
+    store_outputs<true>(tile, input, output);
   }
 
  private:
-  // Consecutive vectors of one strip.
-  struct Run {
-    std::int64_t strip;
-    std::int64_t offset;  // of the first vector, from the tile's first element
-    std::int64_t begin;   // indices into values_
-    std::int64_t end;
-  };
-
-  template <class Visit>
-  HWY_INLINE void for_each_run(const Tile& tile, const Visit& visit) const {
-    const std::int64_t group_elements = tiling_.group_elements;
-    if (tiling_.packed) {
-      for (std::int64_t strip = 0; strip < tile.strips; ++strip) {
-        visit(Run{strip, strip * group_elements, strip * tile.depth, (strip + 1) * tile.depth});
-      }
-      return;
-    }
-    // Crossing all strips a few rows at a time uses up each cache line while it is still near.
-    constexpr std::int64_t kBandRows = 8;
-    const std::int64_t step = tiling_.step;
-    const std::int64_t group_strips = ceil_div(tile.columns, kLanes);
-    for (std::int64_t group = 0; group < tile.groups; ++group) {
-      for (std::int64_t row = 0; row < tile.depth; row += kBandRows) {
-        const std::int64_t rows = std::min(kBandRows, tile.depth - row);
-        for (std::int64_t across = 0; across < group_strips; ++across) {
-          // The last strip overlaps its neighbour, so that it needs no mask.
-          const std::int64_t column = std::min(across * kLanes, tile.columns - kLanes);
-          const std::int64_t strip = group * group_strips + across;
-          const std::int64_t begin = strip * tile.depth + row;
-          visit(Run{strip, group * group_elements + row * step + column, begin, begin + rows});
-        }
-      }
-    }
-  }
-
   // Packed vectors are stored whole and in address order: the next one overwrites unused lanes.
-  template <class Operand>
-  HWY_INLINE void store_outputs(const Tile& tile, const Operand& operand) {
+  template <bool Reload>
+  HWY_INLINE void store_outputs(const Tile& tile, Lookahead input, Lookahead output) {
+    const Element* const x = x_ + tile.offset;
     Element* const y = y_ + tile.offset;
     const std::int64_t step = tiling_.step;
-    for_each_run(tile, [&](Run run) HWY_ATTR {
+    const std::int64_t last_batch_offset = tile.extent - kLanes - (kBatchSize - 1) * step;
+    for_each_run(tiling_, tile, [&](Run run) OPBENCH_INLINED {
       const Floats pivot = pivots_.get(run.strip);
       const Floats finished = sums_.get(run.strip);
-      for (; run.begin < run.end; ++run.begin, run.offset += step) {
-        const Floats result =
-            Epilogue::output(operand(run.begin, run.offset, pivot), pivot, finished);
-        store_up_to<Storage>(result, y + run.offset, tile.extent - run.offset);
+      const auto result = [&](Floats value) OPBENCH_INLINED {
+        if constexpr (Reload && Epilogue::kTakesTerm) value = Statistic::term(value, pivot);
+        return Epilogue::output(value, pivot, finished);
+      };
+      for (; run.count >= kBatchSize && run.offset <= last_batch_offset; run.count -= kBatchSize) {
+        input.advance();
+        if constexpr (!Storage::kStreams) output.advance();
+        const Batch results = make_batch([&](int i) OPBENCH_INLINED {
+          return result(Reload ? Storage::load(x + run.offset + i * step)
+                               : values_.get(run.index++));
+        });
+        for (const Floats& value : results) {
+          Storage::store(value, y + run.offset);
+          run.offset += step;
+        }
+      }
+      for (; run.count > 0; --run.count, run.offset += step) {
+        const std::int64_t available = tile.extent - run.offset;
+        const Floats value =
+            Reload ? load_up_to<Storage>(x + run.offset, available) : values_.get(run.index++);
+        store_up_to<Storage>(result(value), y + run.offset, available);
       }
     });
   }

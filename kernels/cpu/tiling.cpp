@@ -8,8 +8,8 @@
 namespace opbench::cpu {
 namespace {
 
-// Leaves room in the L1 cache for the input and output that are being prefetched.
-constexpr std::int64_t kPreferredTileFloats = 2048;
+// Small enough for the L1 cache, large enough to hide the cost of starting each pass.
+constexpr std::int64_t kPreferredTileFloats = 4096;
 // Memory is slow when read in short pieces, so below this width it is better to read it twice.
 constexpr std::int64_t kMinPanelColumns = 64;
 constexpr std::int64_t kPreferredPanelColumns = 256;
@@ -42,8 +42,9 @@ void Tiling::lay_out_strips() {
 }
 
 void Tiling::choose_tile_size() {
+  const std::int64_t narrowest_strips = kMinPanelColumns / lanes;
   const std::int64_t strips_that_fit = kMaxTileFloats / lanes / depth;
-  if (strips_that_fit < std::min(group_strips, kMinPanelColumns / lanes)) {
+  if (strips_that_fit < std::min(group_strips, narrowest_strips)) {
     const std::int64_t strips =
         std::min({group_strips, kMaxLongPanelLanes / lanes, kMaxTileStrips});
     panels_across = ceil_div(group_strips, strips);
@@ -52,7 +53,10 @@ void Tiling::choose_tile_size() {
   }
   const std::int64_t preferred_strips = kPreferredTileFloats / lanes / depth;
   const std::int64_t wide_strips = std::max(preferred_strips, kPreferredPanelColumns / lanes);
-  panels_across = ceil_div(group_strips, std::min({wide_strips, strips_that_fit, kMaxTileStrips}));
+  const std::int64_t max_strips = std::min({wide_strips, strips_that_fit, kMaxTileStrips});
+  if (group_strips > max_strips) {
+    panels_across = ceil_div(group_strips, max_strips - max_strips % narrowest_strips);
+  }
   panel_groups =
       std::max<std::int64_t>(1, std::min(preferred_strips, kMaxTileStrips) / group_strips);
   tile_depth = depth;

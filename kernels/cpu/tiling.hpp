@@ -40,6 +40,11 @@ struct Tiling {
   // Whether a tile leaves out some columns, and so has gaps in memory.
   [[nodiscard]] bool has_gaps() const { return panels_across > 1; }
 
+  // Whether all vectors lie a whole number of vectors apart, and no two overlap.
+  [[nodiscard]] bool keeps_alignment() const {
+    return step % lanes == 0 && (groups == 1 || group_elements % lanes == 0);
+  }
+
   AxisView view;
   std::int64_t lanes;
   bool packed;

@@ -11,6 +11,9 @@
 #include <array>
 #include <cstdint>
 
+// For the lambdas of inner loops, which compilers otherwise leave as calls once they grow.
+#define OPBENCH_INLINED HWY_ATTR __attribute__((always_inline))
+
 HWY_BEFORE_NAMESPACE();
 namespace opbench::cpu::HWY_NAMESPACE {
 
@@ -29,6 +32,21 @@ HWY_INLINE Floats splat(float value) { return hn::Set(kFloats, value); }
 HWY_INLINE Ints splat_bits(std::int32_t value) { return hn::Set(kInts, value); }
 HWY_INLINE Ints as_bits(Floats value) { return hn::BitCast(kInts, value); }
 HWY_INLINE Floats from_bits(Ints bits) { return hn::BitCast(kFloats, bits); }
+
+// Long chains of arithmetic run at full speed only beside independent ones.
+inline constexpr std::int64_t kBatchSize = 4;
+using Batch = std::array<Floats, kBatchSize>;
+
+// Calls make(0), make(1) and so on, in that order.
+template <class Make>
+HWY_INLINE Batch make_batch(const Make& make) {
+  return {make(0), make(1), make(2), make(3)};
+}
+
+template <Floats (*Combine)(Floats, Floats)>
+HWY_INLINE Floats combine_batch(const Batch& batch) {
+  return Combine(Combine(batch[0], batch[1]), Combine(batch[2], batch[3]));
+}
 
 // Uninitialised room for vectors.
 template <std::int64_t Count>
