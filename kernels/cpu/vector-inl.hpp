@@ -12,7 +12,12 @@
 #include <cstdint>
 
 // For the lambdas of inner loops, which compilers otherwise leave as calls once they grow.
+// Instrumenting all those copies would make a sanitised build very slow.
+#ifdef __SANITIZE_ADDRESS__
+#define OPBENCH_INLINED HWY_ATTR
+#else
 #define OPBENCH_INLINED HWY_ATTR __attribute__((always_inline))
+#endif
 
 HWY_BEFORE_NAMESPACE();
 namespace opbench::cpu::HWY_NAMESPACE {
