@@ -1,0 +1,43 @@
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED GLOBAL)
+
+file(GLOB sources CONFIGURE_DEPENDS
+  cli/*.cpp data/*.cpp report/*.cpp result/*.cpp run/*.cpp spec/*.cpp system/*.cpp timing/*.cpp
+  verify/*.cpp)
+list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+add_library(opbench_app OBJECT ${sources} backends/backend.cpp)
+target_link_libraries(opbench_app PUBLIC
+  opbench_reference nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+# Without contraction, generated inputs have the same bits on every processor.
+set_source_files_properties(data/fill.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
+set(parts opbench_app opbench_reference)
+
+if(USE_CPU)
+  file(GLOB baselines CONFIGURE_DEPENDS baselines/eigen*.cpp)
+  target_sources(opbench_app PRIVATE backends/cpu_backend.cpp ${baselines})
+  list(APPEND parts opbench_cpu_kernels)
+endif()
+
+if(USE_CUDA)
+  file(GLOB backend CONFIGURE_DEPENDS backends/cuda/*.cpp backends/cuda/*.cu)
+  add_library(opbench_cuda_backend OBJECT ${backend})
+  target_link_libraries(opbench_cuda_backend PUBLIC opbench_base fmt::fmt CUDA::cudart_static)
+  if(CUDNN_INCLUDE_DIR)
+    file(GLOB baselines CONFIGURE_DEPENDS baselines/cudnn*.cpp)
+    target_sources(opbench_cuda_backend PRIVATE ${baselines})
+    target_include_directories(opbench_cuda_backend SYSTEM PRIVATE ${CUDNN_INCLUDE_DIR})
+  endif()
+  list(APPEND parts opbench_cuda_backend opbench_cuda_kernels)
+endif()
+
+# Operators, kernels and backends register themselves, so every object must be linked.
+add_library(opbench_all INTERFACE)
+foreach(part IN LISTS parts)
+  target_link_libraries(opbench_all INTERFACE ${part} $<TARGET_OBJECTS:${part}>)
+endforeach()
+
+add_library(opbench_main OBJECT cli/main.cpp)
+target_link_libraries(opbench_main PUBLIC opbench_app CLI11::CLI11)
+
+add_executable(opbench)
+target_link_libraries(opbench PRIVATE opbench_main opbench_all)

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstdint>
+
+#include "app/result/result.hpp"
+
+namespace opbench {
+
+enum class ExitCode : std::uint8_t { passed = 0, wrong = 1, usage = 2, regressed = 3, not_run = 4 };
+
+// The one to report when both apply.
+ExitCode worse(ExitCode a, ExitCode b);
+
+ExitCode exit_code_of(const Result& result);
+
+}  // namespace opbench

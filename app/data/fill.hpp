@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "reference/tensor.hpp"
+
+namespace opbench {
+
+const std::vector<std::string>& fill_names();
+
+// The values depend on the kind, the seed and the stream alone: not on the machine or its threads.
+void fill_tensor(const HostTensor& tensor, const std::string& kind, std::int64_t seed,
+                 std::uint64_t stream);
+
+}  // namespace opbench

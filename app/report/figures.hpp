@@ -1,0 +1,27 @@
+#pragma once
+
+// The figures that every report derives from a result, and how they are written.
+
+#include <optional>
+#include <string>
+
+#include "app/report/table.hpp"
+#include "app/result/result.hpp"
+
+namespace opbench {
+
+std::string time_text(std::optional<double> microseconds);
+std::string error_text(double error);
+// Three significant digits, without an exponent.
+std::string figure_text(double value);
+
+std::optional<double> gigabytes_per_second(const Result& result, std::optional<double> time_us);
+std::optional<double> share_of_floor(const Result& result, std::optional<double> time_us);
+// The baseline's time over the kernel's.
+std::optional<double> speedup(const Measurement& kernel, const Measurement& baseline);
+
+Cell status_cell(Status status);
+// "2.10x faster" or "1.30x slower" if the difference exceeds the noise, else "equal".
+Cell delta_cell(const Measurement& kernel, const Measurement& baseline);
+
+}  // namespace opbench

@@ -1,0 +1,157 @@
+#include "app/result/json.hpp"
+
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+#include "app/spec/text.hpp"
+#include "reference/usage_error.hpp"
+
+namespace opbench {
+namespace {
+
+// JSON has no infinity, and null would read as "not measured" or slip past `ratio > 1`.
+constexpr double kInfiniteError = 1e308;
+
+Json or_null(const std::optional<double>& value) { return value ? Json(*value) : Json(); }
+
+double positive(const Json& json) {
+  const auto value = json.get<double>();
+  if (value <= 0) fail("a time must be above 0, not {}", value);
+  return value;
+}
+
+std::optional<double> time_at(const Json& json, const char* key) {
+  if (json.at(key).is_null()) return std::nullopt;
+  return positive(json.at(key));
+}
+
+void write_measurement(Json& json, const Measurement& measurement) {
+  json["status"] = status_name(measurement.status);
+  json["message"] = measurement.message;
+  const auto error = [&](double Errors::* which) {
+    return measurement.errors ? Json(std::min(*measurement.errors.*which, kInfiniteError)) : Json();
+  };
+  json["max_abs_error"] = error(&Errors::max_abs);
+  json["max_rel_error"] = error(&Errors::max_rel);
+  json["error_ratio"] = error(&Errors::ratio);
+  json["time_us"] = or_null(measurement.time_us);
+  json["samples_us"] = measurement.samples_us;
+}
+
+Status read_status(const std::string& name) {
+  for (const Status status : {Status::pass, Status::wrong, Status::error, Status::unavailable}) {
+    if (name == status_name(status)) return status;
+  }
+  fail("unknown status {}", quote(name));
+}
+
+Measurement read_measurement(const Json& json, const char* name_key) {
+  Measurement measurement;
+  json.at(name_key).get_to(measurement.name);
+  measurement.status = read_status(json.at("status"));
+  json.at("message").get_to(measurement.message);
+  if (!json.at("error_ratio").is_null()) {
+    const auto error = [&](const char* key) {
+      const auto value = json.at(key).get<double>();
+      return value >= kInfiniteError ? std::numeric_limits<double>::infinity() : value;
+    };
+    measurement.errors = {error("max_abs_error"), error("max_rel_error"), error("error_ratio")};
+  }
+  measurement.time_us = time_at(json, "time_us");
+  for (const Json& sample : json.at("samples_us"))
+    measurement.samples_us.push_back(positive(sample));
+  return measurement;
+}
+
+AttributeValue read_attribute(const Json& json) {
+  if (json.is_boolean()) return json.get<bool>();
+  if (json.is_number_integer()) return json.get<std::int64_t>();
+  if (json.is_number()) return json.get<double>();
+  return json.get<std::string>();
+}
+
+}  // namespace
+
+void to_json(Json& json, const Result& result) {
+  json = {{"id", result.id},           {"op", result.op},
+          {"shape", result.shape},     {"dtype", result.dtype},
+          {"backend", result.backend}, {"attributes", Json::object()},
+          {"device", result.device},   {"kernel", result.kernel.name}};
+  for (const auto& attribute : result.attributes) {
+    std::visit([&](const auto& value) { json["attributes"][attribute.first] = value; },
+               attribute.second);
+  }
+  write_measurement(json, result.kernel);
+  json["floor_us"] = or_null(result.floor_us);
+  json["bytes"] = result.bytes;
+  json["flops"] = result.flops;
+  json["timing"] = nullptr;
+  if (const auto& timing = result.timing) {
+    json["timing"] = {{"clock", timing->clock},
+                      {"cache", timing->cache},
+                      {"launches", timing->launches},
+                      {"buffer_sets", timing->buffer_sets}};
+  }
+  json["warnings"] = result.warnings;
+  json["reproduce"] = result.reproduce;
+  json["baselines"] = Json::array();
+  for (const Measurement& baseline : result.baselines) {
+    write_measurement(json["baselines"].emplace_back(Json{{"name", baseline.name}}), baseline);
+  }
+}
+
+void from_json(const Json& json, Result& result) {
+  json.at("id").get_to(result.id);
+  json.at("op").get_to(result.op);
+  json.at("shape").get_to(result.shape);
+  json.at("dtype").get_to(result.dtype);
+  json.at("backend").get_to(result.backend);
+  json.at("device").get_to(result.device);
+  for (const auto& item : json.at("attributes").items()) {
+    result.attributes[item.key()] = read_attribute(item.value());
+  }
+  result.kernel = read_measurement(json, "kernel");
+  result.floor_us = time_at(json, "floor_us");
+  json.at("bytes").get_to(result.bytes);
+  json.at("flops").get_to(result.flops);
+  if (const Json& timing = json.at("timing"); !timing.is_null()) {
+    result.timing = {timing.at("clock"), timing.at("cache"), timing.at("launches"),
+                     timing.at("buffer_sets")};
+  }
+  json.at("warnings").get_to(result.warnings);
+  json.at("reproduce").get_to(result.reproduce);
+  for (const Json& baseline : json.at("baselines")) {
+    result.baselines.push_back(read_measurement(baseline, "name"));
+  }
+}
+
+void to_json(Json& json, const Environment& environment) {
+  json = {{"opbench", environment.opbench},
+          {"device", environment.device},
+          {"driver", environment.driver},
+          {"libraries", environment.libraries}};
+}
+
+void from_json(const Json& json, Environment& environment) {
+  json.at("opbench").get_to(environment.opbench);
+  json.at("device").get_to(environment.device);
+  json.at("driver").get_to(environment.driver);
+  json.at("libraries").get_to(environment.libraries);
+}
+
+std::string json_line(const Json& json) {
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+// A case on each line keeps a stored file small and its diffs readable.
+std::string result_file_text(const Run& run) {
+  std::string text = fmt::format("{{\"format\": {},\n \"environment\": {},\n \"cases\": [",
+                                 kResultFormat, json_line(run.environment));
+  const char* separator = "\n  ";
+  for (const Result& result : run.cases)
+    text += std::exchange(separator, ",\n  ") + json_line(result);
+  return text + "\n ]}\n";
+}
+
+}  // namespace opbench

@@ -1,0 +1,143 @@
+#include "app/run/buffer_sets.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "app/verify/mismatches.hpp"
+#include "app/verify/verify.hpp"
+#include "kernels/arithmetic.hpp"
+
+namespace opbench {
+namespace {
+
+constexpr std::size_t kGuardBytes = 4096;
+// Also a NaN in every float type, so a read past an input's end shows in the result.
+constexpr std::uint16_t kInputGuard = 0xffc3;
+constexpr std::size_t kCompareBytes = std::size_t{4} << 20;
+
+}  // namespace
+
+BufferSets::BufferSets(Backend& backend, const Case& test, const std::vector<TensorType>& types,
+                       std::size_t workspace_bytes, int count)
+    : backend_(&backend), count_(count), tensor_count_(types.size()) {
+  for (std::size_t i = 0; i < types.size(); ++i) {
+    const TensorInfo& info = test.op->tensors[i];
+    if (test.without.contains(info.name)) continue;
+    const std::size_t shift = test.misalign.contains(info.name) ? test.misalign.at(info.name) : 0;
+    add_region(info.name, i, info.role != Role::output, shift * size_of(types[i].dtype),
+               types[i].bytes());
+  }
+  add_region("the workspace", tensor_count_, false, 0, workspace_bytes);
+}
+
+void BufferSets::add_region(const std::string& name, std::size_t tensor, bool is_input,
+                            std::size_t lead, std::size_t bytes) {
+  const std::size_t data = stride_ + kGuardBytes + lead;
+  const std::size_t end = round_up(data + bytes, kGuardBytes) + kGuardBytes;
+  regions_.push_back({name, tensor, is_input, stride_, data, bytes, end});
+  stride_ = end;
+}
+
+std::byte* BufferSets::address(int set, std::size_t offset) const {
+  return memory_ + set * stride_ + offset;
+}
+
+void BufferSets::use_memory(std::byte* memory) {
+  memory_ = memory;
+  pointers_.assign(count_ * (tensor_count_ + 1), nullptr);
+  for (int set = 0; set < count_; ++set) {
+    for (const Region& region : regions_) {
+      pointers_[set * (tensor_count_ + 1) + region.tensor] = address(set, region.data);
+    }
+  }
+}
+
+Buffers BufferSets::buffers(int set) const {
+  const auto all = std::span(pointers_).subspan(set * (tensor_count_ + 1), tensor_count_ + 1);
+  return {all.first(tensor_count_), all.back(), backend_->stream()};
+}
+
+void BufferSets::load_inputs(std::span<const HostTensor> tensors) {
+  for (const Region& region : regions_) {
+    if (!region.is_input) continue;
+    const std::size_t bytes = region.end - region.begin;
+    backend_->fill({address(0, region.begin), bytes}, kInputGuard);
+    backend_->transfer(address(0, region.data), tensors[region.tensor].data(), region.bytes);
+    for (int set = 1; set < count_; ++set) {
+      backend_->copy(address(set, region.begin), address(0, region.begin), bytes);
+    }
+  }
+}
+
+void BufferSets::poison(int sets) {
+  for (const Region& region : regions_) {
+    if (region.is_input) continue;
+    backend_->fill({address(0, region.begin), region.end - region.begin, sets, stride_}, kPoison);
+  }
+}
+
+std::vector<std::uint64_t> BufferSets::fingerprints(int sets, std::size_t workspace_bytes) {
+  if (workspace_bytes > 0) {
+    backend_->fill({address(0, regions_.back().data), round_up(workspace_bytes, kBlockAlignment),
+                    sets, stride_},
+                   kPoison);
+  }
+  return backend_->fingerprints({memory_, stride_, sets, stride_});
+}
+
+std::string BufferSets::guard_damage(int set, const Region& region, std::size_t used_bytes) {
+  const std::uint16_t pattern = region.is_input ? kInputGuard : kPoison;
+  const auto changed_bytes = [&](std::size_t begin, std::size_t end) {
+    std::vector<std::byte> guard(end - begin);
+    backend_->transfer(guard.data(), address(set, begin), guard.size());
+    std::size_t changed = 0;
+    for (std::size_t i = 0; i < guard.size(); ++i) {
+      changed += guard[i] == static_cast<std::byte>(pattern >> ((begin + i) % 2 * 8)) ? 0 : 1;
+    }
+    return changed;
+  };
+  if (const std::size_t bytes = changed_bytes(region.begin, region.data)) {
+    return fmt::format("wrote before the start of {}: {} bytes changed", region.name, bytes);
+  }
+  if (const std::size_t bytes = changed_bytes(region.data + used_bytes, region.end)) {
+    return fmt::format("wrote past the end of {}: {} bytes changed", region.name, bytes);
+  }
+  return {};
+}
+
+std::string BufferSets::input_damage(int set, const Region& region, const HostTensor& tensor) {
+  std::vector<std::byte> chunk(std::min(kCompareBytes, region.bytes));
+  for (std::size_t first = 0; first < region.bytes; first += chunk.size()) {
+    chunk.resize(std::min(chunk.size(), region.bytes - first));
+    backend_->transfer(chunk.data(), address(set, region.data + first), chunk.size());
+    if (std::memcmp(chunk.data(), tensor.data() + first, chunk.size()) == 0) continue;
+    const std::byte* changed =
+        std::mismatch(chunk.begin(), chunk.end(), tensor.data() + first).second;
+    return fmt::format(
+        "changed the input {0}, first at {0}{1}", region.name,
+        index_text(tensor.type.shape, (changed - tensor.data()) / size_of(tensor.type.dtype)));
+  }
+  return {};
+}
+
+std::string BufferSets::damage(int set, std::span<const HostTensor> tensors,
+                               std::size_t workspace_bytes) {
+  for (const Region& region : regions_) {
+    const bool is_workspace = region.tensor == tensor_count_;
+    std::string found = guard_damage(set, region, is_workspace ? workspace_bytes : region.bytes);
+    if (found.empty() && region.is_input) found = input_damage(set, region, tensors[region.tensor]);
+    if (!found.empty()) return found;
+  }
+  return {};
+}
+
+void BufferSets::read_outputs(int set, std::span<const HostTensor> tensors) {
+  for (const Region& region : std::span(regions_).first(regions_.size() - 1)) {
+    if (region.is_input) continue;
+    backend_->transfer(tensors[region.tensor].data(), address(set, region.data), region.bytes);
+  }
+}
+
+}  // namespace opbench

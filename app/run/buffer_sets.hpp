@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "app/backends/backend.hpp"
+#include "app/spec/case.hpp"
+#include "kernels/implementation.hpp"
+
+namespace opbench {
+
+// Identical sets of a case's tensors and workspace on the device, each between guard bands.
+class BufferSets {
+ public:
+  BufferSets(Backend& backend, const Case& test, const std::vector<TensorType>& types,
+             std::size_t workspace_bytes, int count);
+
+  [[nodiscard]] int count() const { return count_; }
+  [[nodiscard]] std::size_t memory_bytes() const { return count_ * stride_; }
+  void use_memory(std::byte* memory);
+
+  // Puts the inputs and their guards in every set.
+  void load_inputs(std::span<const HostTensor> tensors);
+  // Queues the poisoning of the first `sets` sets' outputs and workspace, guards included.
+  void poison(int sets);
+
+  [[nodiscard]] Buffers buffers(int set) const;
+
+  // A fingerprint of each of the first `sets` sets, after a run that was entitled to
+  // `workspace_bytes`. Sets that have the same one hold the same inputs, outputs and guards.
+  std::vector<std::uint64_t> fingerprints(int sets, std::size_t workspace_bytes);
+
+  // What a run changed that it should not have, or nothing.
+  std::string damage(int set, std::span<const HostTensor> tensors, std::size_t workspace_bytes);
+  void read_outputs(int set, std::span<const HostTensor> tensors);
+
+ private:
+  // One buffer with its guards; offsets count from the start of a set.
+  struct Region {
+    std::string name;
+    std::size_t tensor;
+    bool is_input;
+    std::size_t begin;
+    std::size_t data;
+    std::size_t bytes;
+    std::size_t end;
+  };
+
+  void add_region(const std::string& name, std::size_t tensor, bool is_input, std::size_t lead,
+                  std::size_t bytes);
+  [[nodiscard]] std::byte* address(int set, std::size_t offset) const;
+  std::string guard_damage(int set, const Region& region, std::size_t used_bytes);
+  std::string input_damage(int set, const Region& region, const HostTensor& tensor);
+
+  Backend* backend_;
+  int count_;
+  std::size_t tensor_count_;
+  std::vector<Region> regions_;  // the workspace is last
+  std::size_t stride_ = 0;
+  std::byte* memory_ = nullptr;
+  std::vector<void*> pointers_;
+};
+
+}  // namespace opbench

@@ -1,0 +1,134 @@
+#include "app/run/worker.hpp"
+
+#include <fmt/format.h>
+#include <sys/socket.h>
+
+#include <array>
+#include <nlohmann/json.hpp>
+
+#include "app/run/channel.hpp"
+#include "app/run/trial.hpp"
+#include "app/run/worker_main.hpp"
+#include "app/spec/keys.hpp"
+#include "app/system/process.hpp"
+#include "app/version.hpp"
+
+namespace opbench {
+namespace {
+
+constexpr double kStartSeconds = 120;
+
+std::array<Descriptor, 2> socket_pair() {
+  std::array<int, 2> ends{};
+  checked(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), "cannot make a socket");
+  return {Descriptor(ends[0]), Descriptor(ends[1])};
+}
+
+}  // namespace
+
+struct Worker::Failure : std::runtime_error {
+  using std::runtime_error::runtime_error;
+
+  std::string baseline;  // the one that was running, if any
+  bool bad_input = false;
+  bool process_reusable = false;
+};
+
+struct Worker::Process {
+  Process(const BackendName& backend, std::array<Descriptor, 2> ends)
+      : channel(std::move(ends[0])),
+        child({kWorkerCommand, backend.text()}, ends[1].get(), kWorkerDescriptor) {}
+
+  // The next message that is not a stage. Throws Failure.
+  Json answer(double seconds) {
+    const auto deadline = std::chrono::steady_clock::now() +
+                          std::chrono::microseconds(static_cast<std::int64_t>(seconds * 1e6));
+    std::string baseline;
+    Json message;
+    try {
+      while ((message = channel.receive(deadline)).contains("stage")) baseline = message["stage"];
+      if (message.is_null()) message["failure"] = "the worker " + child.wait_for_end();
+    } catch (const DeadlinePassed&) {
+      message["failure"] = fmt::format("timed out after {} s", seconds);
+    }
+    if (!message.contains("failure")) return message;
+    Failure failure(message["failure"].get<std::string>());
+    failure.baseline = baseline;
+    failure.bad_input = message.value("bad_input", false);
+    failure.process_reusable = message.value("reusable", false);
+    throw Failure(failure);
+  }
+
+  Channel channel;
+  ChildProcess child;
+};
+
+Worker::Worker(const BackendName& backend) {
+  device_.backend = backend;
+  try {
+    start();
+  } catch (const Failure& failure) {
+    problem_ = failure.what();
+    process_.reset();
+  }
+}
+
+Worker::~Worker() = default;
+
+void Worker::start() {
+  process_ = std::make_unique<Process>(device_.backend, socket_pair());
+  const Json hello = process_->answer(kStartSeconds);
+  device_ = {parse_backend(hello["device"].get<std::string>()),
+             hello["model"],
+             hello["driver"],
+             hello["libraries"],
+             hello["default_baseline"],
+             hello["siblings"]};
+}
+
+CaseOutcome Worker::attempt(const Case& test) {
+  if (!problem_.empty()) throw Failure(problem_);
+  try {
+    if (!process_) start();
+    process_->channel.send(settings_of(test));
+    const Json answer = process_->answer(test.timeout_s);
+    return {answer["result"], {{}, {}, {}, answer["libraries"]}};
+  } catch (const Failure& failure) {
+    if (!failure.process_reusable) process_.reset();
+    throw;
+  }
+}
+
+CaseOutcome Worker::run(const Case& test) {
+  const Result blank = blank_result(test, device_);
+  Case sent = test;
+  std::vector<std::string>& baselines = sent.baselines.emplace(
+      test.baselines.value_or(std::vector<std::string>{device_.default_baseline}));
+  if (!test.baselines) std::erase(baselines, test.kernel);
+
+  // A baseline's failure must not cost the kernel its verdict, so the case runs again without it.
+  std::vector<Measurement> dropped;
+  CaseOutcome outcome;
+  while (true) {
+    try {
+      outcome = attempt(sent);
+      break;
+    } catch (const Failure& failure) {
+      if (std::erase(baselines, failure.baseline) > 0) {
+        const Status status = test.baselines ? Status::error : Status::unavailable;
+        dropped.push_back({failure.baseline, status, failure.what(), {}, {}, {}});
+        continue;
+      }
+      outcome = {blank, {}, failure.bad_input};
+      outcome.result.kernel.status = Status::error;
+      outcome.result.kernel.message = failure.what();
+      break;
+    }
+  }
+  outcome.result.reproduce = blank.reproduce;
+  std::ranges::move(dropped, std::back_inserter(outcome.result.baselines));
+  outcome.environment.include({kVersion, device_.model, device_.driver, device_.libraries});
+  return outcome;
+}
+
+}  // namespace opbench

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "app/backends/backend.hpp"
+#include "app/result/result.hpp"
+#include "app/spec/case.hpp"
+
+namespace opbench {
+
+struct CaseOutcome {
+  Result result;
+  Environment environment;
+  bool bad_input = false;  // the error is a fault in the user's data
+};
+
+// Runs cases on one device, in a process that is replaced when it crashes, hangs or loses the
+// device. Use it from one thread: the process dies with the thread that started it.
+class Worker {
+ public:
+  // Does not throw if the device is missing; see problem().
+  explicit Worker(const BackendName& backend);
+  Worker(const Worker&) = delete;
+  Worker& operator=(const Worker&) = delete;
+  ~Worker();
+
+  [[nodiscard]] const DeviceInfo& device() const { return device_; }
+  // Why the device could not be opened, or nothing. Every case then has this error.
+  [[nodiscard]] const std::string& problem() const { return problem_; }
+
+  CaseOutcome run(const Case& test);
+
+ private:
+  struct Process;
+  struct Failure;
+
+  void start();
+  CaseOutcome attempt(const Case& test);
+
+  DeviceInfo device_;
+  std::string problem_;
+  std::unique_ptr<Process> process_;
+};
+
+}  // namespace opbench

@@ -1,0 +1,71 @@
+#include "app/run/worker_main.hpp"
+
+#include <fcntl.h>
+#include <malloc.h>
+#include <sys/prctl.h>
+
+#include <csignal>
+#include <cstdio>
+#include <nlohmann/json.hpp>
+
+#include "app/run/channel.hpp"
+#include "app/run/trial.hpp"
+#include "app/spec/keys.hpp"
+#include "reference/usage_error.hpp"
+
+namespace opbench {
+namespace {
+
+bool still_works(Backend& backend) {
+  try {
+    backend.synchronize();
+    return true;
+  } catch (const std::runtime_error&) {
+    return false;
+  }
+}
+
+void serve(const Channel& channel, Backend& backend) {
+  MemoryPool pool(backend);
+  for (Json request = channel.receive(); !request.is_null(); request = channel.receive()) {
+    try {
+      const TrialOutcome outcome =
+          run_trial(make_case(request.get<Settings>()), backend, pool,
+                    [&](const std::string& baseline) { channel.send({{"stage", baseline}}); });
+      std::fflush(nullptr);
+      channel.send({{"result", outcome.result}, {"libraries", outcome.libraries}});
+    } catch (const std::exception& error) {
+      channel.send({{"failure", error.what()},
+                    {"bad_input", dynamic_cast<const UsageError*>(&error) != nullptr},
+                    {"reusable", still_works(backend)}});
+    }
+  }
+}
+
+}  // namespace
+
+void worker_main(std::string_view backend_name) {
+  prctl(PR_SET_PDEATHSIG, SIGKILL);  // a hung kernel must not outlive a killed parent
+  fcntl(kWorkerDescriptor, F_SETFD, FD_CLOEXEC);
+  // The reference allocates and frees its temporaries constantly; keep them off the system.
+  mallopt(M_TRIM_THRESHOLD, 64 << 20);
+  mallopt(M_MMAP_THRESHOLD, 8 << 20);
+
+  const Channel channel{Descriptor(kWorkerDescriptor)};
+  try {
+    const auto backend = open_backend(parse_backend(backend_name));
+    const DeviceInfo device = backend->device();
+    channel.send({{"device", device.backend.text()},
+                  {"model", device.model},
+                  {"driver", device.driver},
+                  {"libraries", device.libraries},
+                  {"default_baseline", device.default_baseline},
+                  {"siblings", device.siblings}});
+    serve(channel, *backend);
+  } catch (const std::exception& error) {
+    channel.send({{"failure", error.what()}});
+  }
+  std::_Exit(0);  // the system frees the device sooner than the libraries' exit hooks do
+}
+
+}  // namespace opbench

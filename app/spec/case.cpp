@@ -1,0 +1,133 @@
+#include "app/spec/case.hpp"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cctype>
+#include <filesystem>
+
+#include "app/data/npy.hpp"
+#include "app/data/save.hpp"
+#include "app/spec/keys.hpp"
+#include "app/spec/text.hpp"
+#include "app/system/files.hpp"
+#include "reference/number_format.hpp"
+#include "reference/usage_error.hpp"
+
+namespace opbench {
+namespace {
+
+void read_values(const Key& key, const std::string& text, Case& test) {
+  if (key.form != KeyForm::list && key.form != KeyForm::table) return key.read(test, text);
+  for (const std::string& item : split(text, ',')) key.read(test, item);
+}
+
+// The first tensor has the case's shape and dtype, so its file can supply them.
+void take_type_from_file(Case& test, bool dtype_given) {
+  const auto file = test.input_files.find(test.op->tensors.front().name);
+  if (file == test.input_files.end()) return;
+  const NpyHeader header = read_npy_header(file->second);
+  if (test.problem.shape.empty()) test.problem.shape = header.shape;
+  if (!dtype_given) test.problem.dtype = header.natural_dtype();
+}
+
+void settle_attributes(Case& test) {
+  for (const AttributeInfo& info : test.op->attributes) {
+    test.problem.attributes.emplace(info.name, info.fallback);
+  }
+  const auto found = test.problem.attributes.find("axis");
+  if (found == test.problem.attributes.end()) return;
+  auto& axis = std::get<std::int64_t>(found->second);
+  const auto rank = std::ssize(test.problem.shape);
+  if (axis < -rank || axis >= rank) {
+    fail("axis {} is out of range for shape {}; use {} to {}", axis, shape_text(test.problem.shape),
+         -rank, rank - 1);
+  }
+  if (axis < 0) axis += rank;
+}
+
+void check_input_files(const Case& test, const std::vector<TensorType>& types) {
+  for (std::size_t i = 0; i < types.size(); ++i) {
+    const auto file = test.input_files.find(test.op->tensors[i].name);
+    if (file == test.input_files.end()) continue;
+    const auto& [name, path] = *file;
+    if (test.without.contains(name)) fail("{} is both given as an input and left out", name);
+    check_npy_fits(path, read_npy_header(path), types[i]);
+    for (const auto& saved : saved_files(test)) {
+      if (same_file(path, saved)) fail("saving would overwrite the input {}", quote(path));
+    }
+  }
+}
+
+std::string shell_word(const std::string& text) {
+  const bool plain = !text.empty() && std::ranges::all_of(text, [](char c) {
+    return std::isalnum(static_cast<unsigned char>(c)) != 0 ||
+           std::string_view("_-+.,/:=").find(c) != std::string_view::npos;
+  });
+  if (plain && !text.starts_with('=')) return text;
+  std::string word = "'";
+  for (const char c : text) word += c == '\'' ? std::string("'\\''") : std::string(1, c);
+  return word + "'";
+}
+
+}  // namespace
+
+Case make_case(const Settings& settings) {
+  Case test;
+  std::set<std::string> given;
+  for (const Key& key : case_keys()) {  // in table order, as the rest depend on the operator
+    for (const auto& [name, text] : settings) {
+      if (name != key.name) continue;
+      read_values(key, text, test);
+      given.insert(name);
+    }
+    if (test.op == nullptr) {
+      fail("no operator given; choose from {}", fmt::join(operator_names(), ", "));
+    }
+  }
+  take_type_from_file(test, given.contains("dtype"));
+  if (test.problem.shape.empty()) {
+    fail("{} needs a shape, such as --shape 700x1200x24", test.op->name);
+  }
+  if (std::ranges::count(test.op->dtypes, test.problem.dtype) == 0) {
+    fail("{} does not take {}", test.op->name, format_of(test.problem.dtype).name);
+  }
+  settle_attributes(test);
+  check_input_files(test, test.op->tensor_types(test.problem));
+  return test;
+}
+
+Settings settings_of(const Case& test) {
+  Settings settings;
+  for (const Key& key : case_keys()) {
+    for (std::string& text : key.write(test)) settings.emplace_back(key.name, std::move(text));
+  }
+  return settings;
+}
+
+std::string case_id(const Case& test) {
+  // Neither the device's number nor where the checkout lies changes what is measured.
+  Case portable = test;
+  portable.backend.device.clear();
+  for (auto& [name, path] : portable.input_files) path = std::filesystem::path(path).filename();
+
+  constexpr std::size_t kUnlabelled = 4;  // op, shape, dtype and backend
+  std::vector<std::string> parts;
+  for (const auto& [name, text] : settings_of(portable)) {
+    if (!find_key(name).identifies) continue;
+    parts.push_back(parts.size() < kUnlabelled ? text : fmt::format("{}={}", name, text));
+  }
+  return fmt::format("{}", fmt::join(parts, "/"));
+}
+
+std::string command_line(const Case& test) {
+  std::string line = "opbench";
+  for (const auto& [name, text] : settings_of(test)) {
+    if (name != "op") line += " " + flag_of(name);
+    if (find_key(name).form == KeyForm::toggle) continue;
+    line += (text.starts_with('-') ? "=" : " ") + shell_word(text);  // else it would be a flag
+  }
+  return line;
+}
+
+}  // namespace opbench

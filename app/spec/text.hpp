@@ -1,0 +1,43 @@
+#pragma once
+
+// Reading values as people type them. Each parser throws UsageError.
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "kernels/dtype.hpp"
+#include "kernels/shape.hpp"
+
+namespace opbench {
+
+inline constexpr std::size_t kMaxRank = 32;
+inline constexpr std::int64_t kMaxElements = std::int64_t{1} << 48;
+
+std::string_view trim(std::string_view text);
+// The trimmed pieces between separators, empty ones included.
+std::vector<std::string> split(std::string_view text, char separator);
+// Lower case, with '-' read as '_'.
+std::string canonical_name(std::string_view text);
+// With control characters written as \x0a.
+std::string printable(std::string_view text);
+// Printable, in quotes and of bounded length, for messages.
+std::string quote(std::string_view text);
+
+// "unknown dtype 'f33'; did you mean 'f32'?", or the whole list if nothing is close.
+std::string unknown_name(std::string_view what, std::string_view given,
+                         const std::vector<std::string>& known);
+std::size_t parse_choice(std::string_view what, std::string_view text,
+                         const std::vector<std::string>& choices);
+
+std::int64_t parse_integer(std::string_view what, std::string_view text);
+double parse_real(std::string_view what, std::string_view text);
+bool parse_bool(std::string_view what, std::string_view text);
+Dtype parse_dtype(std::string_view text);
+
+Shape parse_shape(std::string_view text);
+void check_shape_limits(const Shape& shape);
+std::string shape_text(const Shape& shape);
+
+}  // namespace opbench

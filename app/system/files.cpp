@@ -1,0 +1,87 @@
+#include "app/system/files.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+
+#include <random>
+
+#include "app/spec/text.hpp"
+#include "reference/usage_error.hpp"
+
+namespace opbench {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string cannot_write(const fs::path& path) { return "cannot write " + quote(path.string()); }
+
+fs::path resolved(const fs::path& path) {
+  std::error_code error;
+  const fs::path real = fs::weakly_canonical(fs::absolute(path, error), error);
+  return error ? path : real;
+}
+
+}  // namespace
+
+bool same_file(const fs::path& a, const fs::path& b) { return resolved(a) == resolved(b); }
+
+bool is_replaceable(const fs::path& path) {
+  std::error_code error;
+  return path != "-" && path != "/dev/stdout" && !fs::is_other(path, error);
+}
+
+PendingFile::PendingFile(const fs::path& path)
+    : path_(resolved(path)),  // a link keeps pointing at the file
+      temporary_(path_.parent_path() / fmt::format(".opbench-{:08x}.tmp", std::random_device()())),
+      file_(checked(open(temporary_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666),
+                    cannot_write(path))) {}
+
+PendingFile::~PendingFile() { unlink(temporary_.c_str()); }
+
+void PendingFile::commit() {
+  checked(fsync(file_.get()), cannot_write(path_));
+  if (fs::exists(path_)) fs::permissions(temporary_, fs::status(path_).permissions());
+  checked(rename(temporary_.c_str(), path_.c_str()), cannot_write(path_));
+}
+
+MappedOutput::MappedOutput(const fs::path& path, std::size_t bytes) : PendingFile(path) {
+  // With the space reserved, a full disk is an error here and not a SIGBUS later.
+  errno = posix_fallocate(descriptor(), 0, static_cast<off_t>(bytes));
+  checked(-errno, cannot_write(path));
+  void* start = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor(), 0);
+  checked(start == MAP_FAILED ? -1 : 0, cannot_write(path));
+  mapping_ = {static_cast<std::byte*>(start), [bytes](std::byte* data) { munmap(data, bytes); }};
+}
+
+void write_all(int descriptor, std::string_view bytes, const fs::path& name) {
+  const std::string action = cannot_write(name);
+  while (!bytes.empty()) {
+    bytes.remove_prefix(
+        checked(TEMP_FAILURE_RETRY(write(descriptor, bytes.data(), bytes.size())), action));
+  }
+}
+
+void write_file(const fs::path& path, std::string_view contents) {
+  if (path == "-" || path == "/dev/stdout") return write_all(STDOUT_FILENO, contents, path);
+  if (!is_replaceable(path)) {
+    const Descriptor file(checked(open(path.c_str(), O_WRONLY | O_CLOEXEC), cannot_write(path)));
+    return write_all(file.get(), contents, path);
+  }
+  PendingFile file(path);
+  write_all(file.descriptor(), contents, path);
+  file.commit();
+}
+
+void check_writable(const fs::path& path) {
+  if (!is_replaceable(path)) return;
+  try {
+    if (!path.has_filename() || fs::is_directory(path)) {
+      fail("{}: it names a folder", cannot_write(path));
+    }
+    const PendingFile trial(path);
+  } catch (const std::system_error& error) {
+    throw UsageError(error.what());
+  }
+}
+
+}  // namespace opbench

@@ -1,0 +1,61 @@
+#include "app/timing/sampler.hpp"
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+
+#include "app/timing/statistics.hpp"
+#include "kernels/arithmetic.hpp"
+
+namespace opbench {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr double kSampleMicroseconds = 1000;
+constexpr double kTightNoise = 0.005;
+constexpr int kUsualRounds = 9;  // the fewest whose confidence interval survives an outlier
+constexpr int kFewestRounds = 3;
+constexpr int kMostRounds = 60;
+constexpr auto kUsualTime = 250ms;
+constexpr auto kLongestTime = 3s;
+
+bool enough(const std::vector<std::vector<double>>& samples, int rounds,
+            std::chrono::steady_clock::duration elapsed) {
+  if (rounds < kUsualRounds) return rounds >= kFewestRounds && elapsed > kLongestTime;
+  return rounds >= kMostRounds || elapsed > kUsualTime ||
+         std::ranges::all_of(samples, [](const std::vector<double>& taken) {
+           return taken.empty() || summarize(taken).noise <= kTightNoise;
+         });
+}
+
+}  // namespace
+
+int launches_per_sample(double single_launch_us) {
+  return static_cast<int>(
+      std::clamp<double>(std::ceil(kSampleMicroseconds / single_launch_us), 1, kMaxLaunches));
+}
+
+int buffer_sets_for(std::size_t bytes, std::size_t cache_bytes) {
+  if (bytes > 64 * cache_bytes) return 1;  // what the cache can keep of it no longer matters
+  const std::size_t between_turns = ceil_div(4 * cache_bytes, std::max<std::size_t>(bytes, 1));
+  return static_cast<int>(std::min<std::size_t>(between_turns + 1, kMaxLaunches));
+}
+
+std::vector<std::vector<double>> sample_in_turn(std::span<const SampleSource> sources) {
+  std::vector<std::vector<double>> samples(sources.size());
+  const auto start = std::chrono::steady_clock::now();
+  for (int round = 0; !enough(samples, round, std::chrono::steady_clock::now() - start); ++round) {
+    for (std::size_t i = 0; i < sources.size(); ++i) {
+      if (round > 0 && samples[i].empty()) continue;
+      if (const auto sample = sources[i]()) {
+        samples[i].push_back(*sample);
+      } else {
+        samples[i].clear();
+      }
+    }
+  }
+  return samples;
+}
+
+}  // namespace opbench

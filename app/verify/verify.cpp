@@ -1,0 +1,111 @@
+#include "app/verify/verify.hpp"
+
+#include <array>
+#include <cmath>
+#include <cstring>
+#include <limits>
+#include <mutex>
+#include <vector>
+
+#include "app/verify/mismatches.hpp"
+#include "reference/number_format.hpp"
+#include "reference/usage_error.hpp"
+
+namespace opbench {
+namespace {
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+// The result itself, and two intermediates kept in the output's type.
+constexpr double kOutputRoundings = 3;
+
+// The error allowed to an element: absolute + relative * |expected| + per_term * terms.
+struct Bound {
+  double absolute;
+  double relative;
+  double per_term;
+};
+
+Bound bound_for(const NumberFormat& output, const std::optional<Tolerance>& tolerance) {
+  if (tolerance) return {tolerance->absolute, tolerance->relative, 0};
+  const NumberFormat& f32 = format_of(Dtype::f32);
+  const double relative = kOutputRoundings * output.roundoff;
+  // Subnormals round as the smallest normal does, and fast f32 maths flushes its own to zero.
+  return {relative * output.smallest_normal + f32.smallest_normal, relative, f32.roundoff};
+}
+
+bool is_poison(const HostTensor& tensor, std::int64_t offset) {
+  constexpr std::array<std::uint16_t, 2> kPattern{kPoison, kPoison};
+  const int size = size_of(tensor.type.dtype);
+  return std::memcmp(tensor.data() + offset * size, kPattern.data(), size) == 0;
+}
+
+// For a pair that is not both finite.
+bool special_values_agree(double got, double expected, double bound, const NumberFormat& format) {
+  if (std::isnan(expected)) return std::isnan(got);
+  if (std::isinf(expected)) return got == expected;
+  const bool may_overflow = std::abs(expected) + bound > format.largest;
+  return may_overflow && got == std::copysign(kInfinity, expected);
+}
+
+Errors compare(const ReferenceBlock& block, const HostTensor& output,
+               const std::optional<Tolerance>& tolerance, Mismatches& mismatches) {
+  const NumberFormat& format = format_of(output.type.dtype);
+  const Bound rule = bound_for(format, tolerance);
+  thread_local std::vector<double> values;
+  values.resize(block.offsets.size());
+  gather(format.dtype, output.data(), block.offsets, values.data());
+
+  Errors errors;
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const double got = values[i];
+    const double expected = block.values[i];
+    const double bound =
+        rule.absolute + rule.relative * std::abs(expected) + rule.per_term * block.terms[i];
+    const double error = std::abs(got - expected);
+    if (std::isfinite(error)) {
+      const double ratio = error == 0 ? 0 : error / bound;
+      errors.include({error, error / std::max(std::abs(expected), format.smallest_normal), ratio});
+      if (error <= bound) continue;
+      mismatches.add({block.offsets[i], got, expected, bound, ratio});
+      continue;
+    }
+    const bool unwritten = is_poison(output, block.offsets[i]);
+    if (!unwritten && special_values_agree(got, expected, bound, format)) continue;
+    errors = {kInfinity, kInfinity, kInfinity};
+    mismatches.add({block.offsets[i], got, expected, bound, kInfinity, unwritten});
+  }
+  return errors;
+}
+
+}  // namespace
+
+Verdict verify(const Case& test, std::span<const HostTensor> tensors) {
+  Verdict verdict;
+  std::vector<Mismatches> mismatches;
+  for (const HostTensor& tensor : tensors) mismatches.emplace_back(tensor.type.shape);
+  std::vector<std::int64_t> checked(tensors.size());
+
+  std::mutex mutex;
+  test.op->reference(test.problem, tensors, [&](const ReferenceBlock& block) {
+    const HostTensor& output = tensors[block.tensor];
+    Mismatches found(output.type.shape);
+    const Errors errors = compare(block, output, test.tolerance, found);
+    const std::scoped_lock lock(mutex);
+    verdict.errors.include(errors);
+    mismatches[block.tensor].include(found);
+    checked[block.tensor] += std::ssize(block.offsets);
+  });
+
+  for (std::size_t i = 0; i < tensors.size(); ++i) {
+    const TensorInfo& info = test.op->tensors[i];
+    if (info.role == Role::output && checked[i] != tensors[i].type.elements()) {
+      fail<std::logic_error>("the reference gave {} of the {} elements of {}", checked[i],
+                             tensors[i].type.elements(), info.name);
+    }
+    if (mismatches[i].empty()) continue;
+    verdict.fault += (verdict.fault.empty() ? "" : "; also ") + mismatches[i].describe(info.name);
+  }
+  return verdict;
+}
+
+}  // namespace opbench

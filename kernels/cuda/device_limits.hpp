@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstdint>
+
+namespace opbench::cuda {
+
+// What the planner needs to know about a GPU.
+struct DeviceLimits {
+  int multiprocessors = 0;
+  int shared_per_multiprocessor = 0;
+  int shared_per_block = 0;
+  int max_cluster = 1;  // 1 where the GPU, or the code built for it, has no clusters
+  std::int64_t l2_bytes = 0;
+};
+
+// Asks the driver once for each device. Throws on a CUDA error.
+DeviceLimits current_device_limits();
+
+}  // namespace opbench::cuda

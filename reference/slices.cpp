@@ -1,0 +1,105 @@
+#include "reference/slices.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "kernels/arithmetic.hpp"
+#include "reference/number_format.hpp"
+
+namespace opbench {
+namespace {
+
+using std::int64_t;
+
+// A segment's few temporaries stay in a core's own cache.
+constexpr int64_t kSegmentElements = 4096;
+// Fixed, so that the order of summation does not depend on the number of threads.
+constexpr int kParts = 64;
+
+}  // namespace
+
+Values Segment::read(const HostTensor& tensor) const {
+  Values values(offsets_.rows(), offsets_.cols());
+  gather(tensor.type.dtype, tensor.data(), {offsets_.data(), offsets_.data() + offsets_.size()},
+         values.data());
+  return values;
+}
+
+void Segment::emit(const ReferenceSink& sink, std::size_t tensor, const Values& values,
+                   const Values& terms) const {
+  sink({tensor, {offsets_.data(), offsets_.data() + offsets_.size()}, values.data(), terms.data()});
+}
+
+SliceBatch::SliceBatch(const AxisView& view, int64_t first, int64_t count, bool threaded)
+    : view_(view), starts_(count), parts_(threaded ? kParts : 1) {
+  int64_t outer = first / view.inner;
+  int64_t inner = first % view.inner;
+  for (int64_t& start : starts_) {
+    start = outer * view.dim * view.inner + inner;
+    if (++inner == view.inner) {
+      inner = 0;
+      ++outer;
+    }
+  }
+}
+
+void SliceBatch::for_each_in_parts(const std::function<void(int, const Segment&)>& visit) const {
+  const int64_t length = kSegmentElements / starts_.size();
+  const int64_t part_length = round_up(ceil_div(view_.dim, parts_), length);
+  const auto visit_part = [&](int part) {
+    const int64_t end = std::min(view_.dim, (part + 1) * part_length);
+    for (int64_t first = part * part_length; first < end; first += length) {
+      Segment::Offsets offsets(starts_.size(), std::min(length, end - first));
+      for (int64_t i = 0; i < offsets.cols(); ++i) {
+        offsets.col(i) = starts_ + (first + i) * view_.inner;
+      }
+      visit(part, Segment(std::move(offsets)));
+    }
+  };
+  if (parts_ == 1) return visit_part(0);
+#pragma omp parallel for schedule(dynamic)
+  for (int part = 0; part < parts_; ++part) visit_part(part);
+}
+
+PerSlice SliceBatch::max(const Term& term) const {
+  Values parts = Values::Constant(starts_.size(), parts_, -std::numeric_limits<double>::infinity());
+  for_each_in_parts([&](int part, const Segment& segment) {
+    parts.col(part) = parts.col(part).max(term(segment).rowwise().maxCoeff());
+  });
+  return parts.rowwise().maxCoeff();
+}
+
+PerSlice SliceBatch::sum(const Term& term) const {
+  Values parts = Values::Zero(starts_.size(), parts_);
+  for_each_in_parts(
+      [&](int part, const Segment& segment) { parts.col(part) += term(segment).rowwise().sum(); });
+  return parts.rowwise().sum();
+}
+
+void SliceBatch::for_each(const std::function<void(const Segment&)>& visit) const {
+  for_each_in_parts([&](int /*part*/, const Segment& segment) { visit(segment); });
+}
+
+void for_each_batch(const AxisView& view, const std::function<void(const SliceBatch&)>& visit) {
+  if (view.elements() == 0) return;
+  // Strided slices are batched widely enough to use whole cache lines.
+  const int64_t size = std::max<int64_t>(view.inner == 1 ? 8 : 32, kSegmentElements / view.dim);
+  const int64_t batches = ceil_div(view.slices(), size);
+  const bool threads_inside = batches < kParts && view.dim * size >= 4 * batches * kSegmentElements;
+  const auto visit_batch = [&](int64_t index) {
+    const int64_t first = index * size;
+    visit(SliceBatch(view, first, std::min(size, view.slices() - first), threads_inside));
+  };
+  if (threads_inside) {
+    for (int64_t index = 0; index < batches; ++index) visit_batch(index);
+    return;
+  }
+#pragma omp parallel for schedule(guided) if (batches > 1)
+  for (int64_t index = 0; index < batches; ++index) visit_batch(index);
+}
+
+// One rounding a term is the worst case in any order. The cap, a quarter of one f16 rounding,
+// stops a long sum from making room for a result of lower precision.
+double summation_roundings(int64_t count) { return std::min(static_cast<double>(count), 2048.0); }
+
+}  // namespace opbench

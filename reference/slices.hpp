@@ -1,0 +1,55 @@
+#pragma once
+
+// Lets a reference be written as whole-slice maths while it runs on all cores in small pieces.
+
+#include <Eigen/Core>
+#include <cstdint>
+#include <functional>
+
+#include "reference/operator.hpp"
+
+namespace opbench {
+
+using Values = Eigen::ArrayXXd;   // a row for each slice, a column for each place on the axis
+using PerSlice = Eigen::ArrayXd;  // one value for each slice
+
+// A stretch of the axis, in each of a batch's slices.
+class Segment {
+ public:
+  using Offsets = Eigen::Array<std::int64_t, Eigen::Dynamic, Eigen::Dynamic>;
+
+  explicit Segment(Offsets offsets) : offsets_(std::move(offsets)) {}
+
+  [[nodiscard]] Values read(const HostTensor& tensor) const;
+  void emit(const ReferenceSink& sink, std::size_t tensor, const Values& values,
+            const Values& terms) const;
+
+ private:
+  Offsets offsets_;
+};
+
+class SliceBatch {
+ public:
+  using Term = std::function<Values(const Segment&)>;
+
+  SliceBatch(const AxisView& view, std::int64_t first, std::int64_t count, bool threaded);
+
+  [[nodiscard]] PerSlice max(const Term& term) const;
+  [[nodiscard]] PerSlice sum(const Term& term) const;
+  void for_each(const std::function<void(const Segment&)>& visit) const;
+
+ private:
+  // Calls visit(part, segment); a part's segments come in order and on one thread.
+  void for_each_in_parts(const std::function<void(int, const Segment&)>& visit) const;
+
+  AxisView view_;
+  Eigen::Array<std::int64_t, Eigen::Dynamic, 1> starts_;
+  int parts_;
+};
+
+void for_each_batch(const AxisView& view, const std::function<void(const SliceBatch&)>& visit);
+
+// The roundings allowed to a sum of `count` terms.
+double summation_roundings(std::int64_t count);
+
+}  // namespace opbench

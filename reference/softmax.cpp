@@ -1,0 +1,64 @@
+#include "kernels/softmax.hpp"
+#include "reference/operator.hpp"
+#include "reference/slices.hpp"
+#include "reference/usage_error.hpp"
+
+namespace opbench {
+namespace {
+
+enum Tensor : std::uint8_t { kX, kY };
+
+// Fast exp and log are each good to a few roundings; so are the division and online rescaling.
+constexpr double kFunctionRoundings = 16;
+// The exponent is rounded by the subtraction, by the scaling to base 2 and by that constant.
+constexpr double kExponentRoundings = 4;
+// Scaling x and the maximum before subtracting is ordinary practice, and costs in proportion to
+// the maximum. Far past exp's own range it destroys the result, so the allowance stops growing.
+constexpr double kLargestForgivenMax = 256;
+
+void reference(const Problem& problem, std::span<const HostTensor> tensors,
+               const ReferenceSink& sink) {
+  const SoftmaxProblem softmax = as_softmax(problem);
+  const HostTensor& x = tensors[kX];
+  for_each_batch(softmax.view, [&](const SliceBatch& slices) {
+    const PerSlice max = slices.max([&](const Segment& s) { return s.read(x); });
+    const auto shifted = [&](const Segment& s) -> Values { return s.read(x).colwise() - max; };
+    const PerSlice sum = slices.sum([&](const Segment& s) -> Values { return shifted(s).exp(); });
+    const PerSlice log_sum = sum.log();
+    const PerSlice slice_roundings = kFunctionRoundings + summation_roundings(softmax.view.dim) +
+                                     kExponentRoundings * max.abs().min(kLargestForgivenMax);
+
+    slices.for_each([&](const Segment& s) {
+      const Values log_y = shifted(s).colwise() - log_sum;
+      // An absolute error in log y is the same relative error in y.
+      const Values roundings = (kExponentRoundings * log_y.abs()).colwise() + slice_roundings;
+      if (softmax.kind == SoftmaxKind::log_softmax) return s.emit(sink, kY, log_y, roundings);
+      const Values y = (log_y < -700).select(0, log_y.exp());  // Eigen's exp stops short of 0
+      s.emit(sink, kY, y, (y == 0).select(0, y * roundings));
+    });
+  });
+}
+
+std::vector<TensorType> tensor_types(const Problem& problem) {
+  if (problem.axis_view().dim == 0) fail("{} is undefined along an axis of length 0", problem.op);
+  return {{problem.shape, problem.dtype}, {problem.shape, problem.dtype}};
+}
+
+Operator describe(const std::string& name, const std::string& summary) {
+  return {.name = name,
+          .summary = summary,
+          .tensors = {{"x", Role::input, "any shape"}, {"y", Role::output, "shaped like x"}},
+          .attributes = {{"axis", std::int64_t{-1}, "the dimension to reduce over"}},
+          .dtypes = {Dtype::f32, Dtype::f16, Dtype::bf16},
+          .tensor_types = tensor_types,
+          // For each element: max, subtract, exp, add, and divide or subtract.
+          .flops = [](const Problem& p) { return 5 * static_cast<double>(element_count(p.shape)); },
+          .reference = reference};
+}
+
+const Registration<Operator> softmax(describe("softmax", "exp(x - max) / sum(exp(x - max))"));
+const Registration<Operator> log_softmax(describe("log_softmax",
+                                                  "x - max - log(sum(exp(x - max)))"));
+
+}  // namespace
+}  // namespace opbench

@@ -1,0 +1,23 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+# opbench again, with faulty kernels for the tests to choose through --kernel.
+add_executable(opbench_planted planted/host_kernels.cpp)
+target_link_libraries(opbench_planted PRIVATE opbench_main opbench_all)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp support/*.cpp)
+add_executable(opbench_tests ${sources})
+target_link_libraries(opbench_tests PRIVATE opbench_all opbench_cuda_plans GTest::gmock_main)
+add_dependencies(opbench_tests opbench opbench_planted)
+
+if(USE_CUDA)
+  target_sources(opbench_planted PRIVATE planted/cuda_kernels.cu)
+  file(GLOB cuda_sources CONFIGURE_DEPENDS cuda/*.cpp)
+  target_sources(opbench_tests PRIVATE ${cuda_sources})
+endif()
+
+# Suites that need a GPU have names that start with "Gpu".
+gtest_discover_tests(opbench_tests TEST_FILTER "-Gpu*" NO_PRETTY_VALUES
+  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+gtest_discover_tests(opbench_tests TEST_FILTER "Gpu*" NO_PRETTY_VALUES
+  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} PROPERTIES LABELS gpu)

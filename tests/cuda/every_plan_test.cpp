@@ -1,0 +1,75 @@
+// The planner may pick any candidate, on this GPU or another, so each kind of plan is run.
+
+#include <fmt/format.h>
+
+#include <set>
+
+#include "kernels/cuda/softmax.hpp"
+#include "tests/support/backend_test.hpp"
+
+namespace opbench::test {
+namespace {
+
+// Plans of one kind take the same branches of the same kernel.
+std::string kind_of(const cuda::Plan& plan) {
+  std::string kind = fmt::format("{} {} {} {}", plan.team.size > 1, plan.team.size > cuda::kWarp,
+                                 plan.team.spans_grid, plan.team.rounds > 1);
+  if (const auto* rows = std::get_if<cuda::ShortRows>(&plan.walk)) {
+    return kind + fmt::format(" short {} {}", rows->vectors, rows->rows);
+  }
+  if (const auto* rows = std::get_if<cuda::LongRows>(&plan.walk)) {
+    return kind + fmt::format(" long {}", rows->vectors);
+  }
+  const auto& tiles = std::get<cuda::Tiles>(plan.walk);
+  return kind + fmt::format(" tiles {} {} {} {} {}", tiles.width, tiles.slabs > 1, tiles.strips > 1,
+                            tiles.phases > 1, tiles.staged_store);
+}
+
+class GpuPlans : public ::testing::TestWithParam<std::string> {
+ protected:
+  void SetUp() override {
+    if (shared_backend("cuda") == nullptr) GTEST_SKIP() << "no cuda device";
+  }
+
+  static void expect_every_kind_right(const std::string& line) {
+    const Case test = case_from(line);
+    const SoftmaxProblem problem = as_softmax(test.problem);
+    const std::vector<HostTensor> tensors = tensors_for(test);
+    const cuda::DeviceLimits real = cuda::current_device_limits();
+    cuda::DeviceLimits tiny = real;  // needs several rounds even for a small case
+    tiny.multiprocessors = 2;
+    tiny.max_cluster = std::min(real.max_cluster, 2);
+
+    std::set<std::string> seen;
+    for (const cuda::DeviceLimits& device : {real, tiny}) {
+      const cuda::Workload work{problem.view, size_of(problem.dtype), test.misalign.empty()};
+      for (const cuda::Plan& plan : cuda::candidate_plans(work, device)) {
+        if (!seen.insert(kind_of(plan)).second) continue;
+        const auto launch = [&](const Buffers& buffers) {
+          cuda::softmax_with_plan(problem, plan, buffers.tensors[0], buffers.tensors[1],
+                                  buffers.workspace, static_cast<cudaStream_t>(buffers.stream));
+        };
+        ASSERT_EQ(fault_of(*shared_backend("cuda"), test, tensors, plan.workspace_bytes, launch),
+                  "")
+            << line << ": " << describe(plan);
+      }
+    }
+    EXPECT_FALSE(seen.empty()) << line;
+  }
+};
+
+TEST_P(GpuPlans, EveryKindIsRight) {
+  for (const char* layout :
+       {"1x1x1", "3001x3x1", "701x24x1", "301x100x1", "67x255x1", "9x1024x1", "5x4099x1",
+        "1x150001x1", "901x2x3", "50x7x40", "3x5x2001", "2x13x4104", "3x300x24", "2x1001x7",
+        "1x3001x50", "2x700x136", "1x20000x12"}) {
+    const std::string line = fmt::format("softmax shape={} axis=1 dtype={}", layout, GetParam());
+    expect_every_kind_right(line);
+    expect_every_kind_right("log_" + line + " misalign=x=1,y=2 fill=masked");
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Gpu, GpuPlans, ::testing::Values("f32", "f16", "bf16"));
+
+}  // namespace
+}  // namespace opbench::test

@@ -1,0 +1,59 @@
+#include "tests/support/backend_test.hpp"
+
+#include "app/data/fill.hpp"
+#include "app/run/buffer_sets.hpp"
+#include "app/run/memory_pool.hpp"
+#include "app/spec/text.hpp"
+#include "app/verify/verify.hpp"
+#include "reference/number_format.hpp"
+
+namespace opbench::test {
+
+Case case_from(const std::string& line) {
+  Settings settings;
+  for (const std::string& word : split(line, ' ')) {
+    const std::size_t equals = word.find('=');
+    const bool is_op = equals == std::string::npos;
+    settings.emplace_back(is_op ? "op" : word.substr(0, equals), word.substr(equals + 1));
+  }
+  return make_case(settings);
+}
+
+std::vector<HostTensor> tensors_for(const Case& test, const Generator& generator) {
+  std::vector<HostTensor> tensors;
+  for (const TensorType& type : test.op->tensor_types(test.problem)) tensors.emplace_back(type);
+  const HostTensor& first = tensors.front();
+  fill_tensor(first, test.fill, test.seed, 0);
+  for (std::int64_t i = 0; generator && i < first.type.elements(); ++i) {
+    const double value = generator(i);
+    round_into(first.type.dtype, {&value, 1}, first.data() + i * size_of(first.type.dtype));
+  }
+  return tensors;
+}
+
+Backend* shared_backend(const std::string& kind) {
+  static std::map<std::string, std::unique_ptr<Backend>> opened;
+  try {
+    if (!opened.contains(kind)) opened[kind] = open_backend({kind, {}});
+  } catch (const NoDevice&) {
+    opened[kind] = nullptr;
+  }
+  return opened[kind].get();
+}
+
+std::string fault_of(Backend& backend, const Case& test, std::span<const HostTensor> tensors,
+                     std::size_t workspace_bytes,
+                     const std::function<void(const Buffers&)>& launch) {
+  static std::map<Backend*, MemoryPool> pools;
+  BufferSets sets(backend, test, test.op->tensor_types(test.problem), workspace_bytes, 1);
+  sets.use_memory(
+      pools.try_emplace(&backend, backend).first->second.reserve(sets.memory_bytes(), 0));
+  sets.load_inputs(tensors);
+  sets.poison(1);
+  launch(sets.buffers(0));
+  backend.synchronize();
+  sets.read_outputs(0, tensors);
+  return sets.damage(0, tensors, workspace_bytes) + verify(test, tensors).fault;
+}
+
+}  // namespace opbench::test
