@@ -2,7 +2,7 @@ find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED GLOBAL)
 
 file(GLOB sources CONFIGURE_DEPENDS
-  cli/*.cpp data/*.cpp report/*.cpp result/*.cpp run/*.cpp spec/*.cpp system/*.cpp timing/*.cpp
+  cli/*.cpp data/*.cpp gate/*.cpp report/*.cpp result/*.cpp run/*.cpp spec/*.cpp system/*.cpp timing/*.cpp
   verify/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 add_library(opbench_app OBJECT ${sources} backends/backend.cpp)
@@ -10,6 +10,13 @@ target_link_libraries(opbench_app PUBLIC
   opbench_reference nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 # Without contraction, generated inputs have the same bits on every processor.
 set_source_files_properties(data/fill.cpp PROPERTIES COMPILE_OPTIONS -ffp-contract=off)
+
+file(READ report/page.html page_html)
+file(READ report/page.js page_script)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS report/page.html report/page.js)
+configure_file(report/page_text.hpp.in generated/page_text.hpp @ONLY)
+target_include_directories(opbench_app PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
+
 set(parts opbench_app opbench_reference)
 
 if(USE_CPU)

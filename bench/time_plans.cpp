@@ -1,23 +1,50 @@
-// Times every candidate plan of the CUDA softmax, as data for the planner's cost model.
-// Reads lines of "outer dim inner dtype"; writes them again with the floor, a time and a plan.
+// Times the CUDA softmax's most promising plans, as data for fit_cost_model.py.
+//
+//   time_plans spec.json 50 > timings.txt
+//
+// Each output line is: outer dim inner dtype|floor_us time_us|the plan|its cost terms.
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <iostream>
+#include <limits>
+#include <map>
 #include <random>
 
 #include "app/backends/backend.hpp"
 #include "app/data/fill.hpp"
+#include "app/spec/spec_file.hpp"
 #include "app/spec/text.hpp"
 #include "app/timing/floor.hpp"
 #include "kernels/arithmetic.hpp"
+#include "kernels/cuda/cost_model.hpp"
 #include "kernels/cuda/softmax.hpp"
+#include "reference/number_format.hpp"
 
 namespace opbench {
 namespace {
 
 constexpr std::size_t kArenaBytes = std::size_t{1} << 30;
+constexpr double kNever = std::numeric_limits<double>::infinity();
+
+// Half are those that the model likes best; the rest are drawn at random, to show where it errs.
+std::vector<cuda::Plan> plans_to_time(const cuda::Workload& work, std::size_t count) {
+  const cuda::DeviceLimits device = cuda::current_device_limits();
+  std::map<std::pair<double, std::string>, cuda::Plan> by_cost;
+  for (const cuda::Plan& plan : cuda::candidate_plans(work, device)) {
+    by_cost.try_emplace({plan_cost(work, plan, device), describe(plan)}, plan);
+  }
+  std::vector<cuda::Plan> plans;
+  for (const auto& [cost, plan] : by_cost) {
+    if (plans.size() < 8 * count) plans.push_back(plan);
+  }
+  if (plans.size() <= count) return plans;
+  std::shuffle(plans.begin() + static_cast<int>(count / 2), plans.end(),
+               std::mt19937(plans.size()));
+  plans.resize(count);
+  return plans;
+}
 
 class PlanTimer {
  public:
@@ -28,16 +55,19 @@ class PlanTimer {
     backend_->transfer(inputs_.get(), values.data(), kArenaBytes);
   }
 
-  void time_all(const SoftmaxProblem& problem, const std::string& label, std::size_t most) {
-    const cuda::Workload work{problem.view, size_of(problem.dtype), true};
+  void time_plans(const SoftmaxProblem& problem, std::size_t count) {
+    const AxisView& view = problem.view;
+    const cuda::Workload work{view, size_of(problem.dtype)};
     const std::size_t stride = round_up(work.bytes(), 4096);
-    const int launches = static_cast<int>(std::clamp<std::size_t>(200'000'000 / stride, 1, 12));
+    if (stride == 0 || stride > kArenaBytes)
+      throw std::runtime_error("a case is empty or over 1 GiB");
+    const auto launches = static_cast<int>(std::clamp<std::size_t>(400'000'000 / stride, 1, 32));
     Copies copies(*backend_, 2 * work.bytes(), false);
     copies.use_memory(scratch_.get());
-    const double floor_us = time(copies.floor_batch(launches), 1e9) / launches;
+    const double floor_us = time(copies.floor_batch(launches), kNever) / launches;
 
-    double best_us = 1e9;
-    const auto time_plan = [&](const cuda::Plan& plan) {
+    double best_us = kNever;
+    for (const cuda::Plan& plan : plans_to_time(work, count)) {
       const auto run = [&] {
         for (int i = 0; i < launches; ++i) {
           cuda::softmax_with_plan(problem, plan, inputs_.get() + i * stride,
@@ -45,33 +75,12 @@ class PlanTimer {
                                   static_cast<cudaStream_t>(backend_->stream()));
         }
       };
-      double us = 1e8;
-      try {
-        us = time({[&] { copies.clear_cache(); }, run}, 1.2 * best_us);
-      } catch (const std::exception& e) {
-        fmt::print(stderr, "{} {} {}\n", label, describe(plan), e.what());
-        cudaGetLastError();
-      }
-      best_us = std::min(best_us, us);
-      fmt::print("{} {:.2f} {:.2f} {} hints={}\n", label, floor_us, us / launches, describe(plan),
-                 cuda::g_hints);
-      return us;
-    };
-    auto plans = cuda::candidate_plans(work, cuda::current_device_limits());
-    std::shuffle(plans.begin(), plans.end(), std::mt19937(1));
-    std::ranges::stable_partition(plans, [](auto& p) { return p.walk.index() != 2; });
-    std::erase_if(plans,
-                  [&](auto& p) { return p.blocks() < 32 && work.bytes() / p.blocks() > 100000; });
-    plans.resize(std::min(plans.size(), most));
-    cuda::g_hints = 3;
-    std::vector<std::pair<double, std::size_t>> order;
-    for (const auto& plan : plans) order.emplace_back(time_plan(plan), order.size());
-    std::ranges::sort(order);
-    for (std::size_t i = 0; i < std::min<std::size_t>(2, order.size()); ++i)
-      for (int h : {0, 1, 2, 3, 7}) {
-        cuda::g_hints = h;
-        time_plan(plans[order[i].second]);
-      }
+      const double batch_us = time({[&] { copies.clear_cache(); }, run}, 1.1 * best_us);
+      best_us = std::min(best_us, batch_us);
+      fmt::print("{} {} {} {}|{:.2f} {:.2f}|{}|{:.3g}\n", view.outer, view.dim, view.inner,
+                 format_of(problem.dtype).name, floor_us, batch_us / launches, describe(plan),
+                 fmt::join(cost_terms(work, plan, cuda::current_device_limits()), " "));
+    }
   }
 
  private:
@@ -79,7 +88,7 @@ class PlanTimer {
   double time(const Batch& batch, double promising_us) {
     const Timer timer = backend_->make_timer(backend_->timing_methods().front(), batch);
     const double first = timer();
-    return first > promising_us ? first : std::min(first, timer());
+    return first > promising_us ? first : (first + timer()) / 2;
   }
 
   std::unique_ptr<Backend> backend_ = open_backend({"cuda", {}});
@@ -94,13 +103,10 @@ class PlanTimer {
 
 int main(int argc, char** argv) try {
   using namespace opbench;
-  const std::size_t most = argc > 1 ? parse_integer("the number of plans", argv[1]) : 1000;
+  if (argc != 3) throw std::runtime_error("usage: time_plans SPEC PLANS_FOR_EACH_CASE");
   PlanTimer timer;
-  AxisView view;
-  for (std::string dtype; std::cin >> view.outer >> view.dim >> view.inner >> dtype;) {
-    timer.time_all({SoftmaxKind::softmax, parse_dtype(dtype), view},
-                   fmt::format("{} {} {} {}", view.outer, view.dim, view.inner, dtype), most);
-    std::fflush(stdout);
+  for (const Case& test : expand(read_spec(argv[1]), {})) {
+    timer.time_plans(as_softmax(test.problem), parse_integer("the number of plans", argv[2]));
   }
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

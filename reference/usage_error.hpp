@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <stdexcept>
+#include <string>
 #include <utility>
 
 namespace opbench {
@@ -15,6 +16,17 @@ struct UsageError : std::runtime_error {
 template <class Error = UsageError, class... Arguments>
 [[noreturn]] void fail(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
   throw Error(fmt::format(format, std::forward<Arguments>(arguments)...));
+}
+
+// Runs `action`, and puts `place` before the message of any UsageError from it.
+template <class Action>
+void in_place(const std::string& place, Action action) {
+  try {
+    action();
+  } catch (const UsageError& error) {
+    if (place.empty()) throw;
+    fail("{}: {}", place, error.what());
+  }
 }
 
 }  // namespace opbench

@@ -1,10 +1,11 @@
+#include "app/backends/cpu_backend.hpp"
+
 #include <omp.h>
 
 #include <algorithm>
 #include <chrono>
 #include <cstring>
 
-#include "app/backends/backend.hpp"
 #include "app/data/mix.hpp"
 #include "app/system/host.hpp"
 #include "kernels/registry.hpp"
@@ -22,13 +23,9 @@ int threads_for(std::size_t bytes) {
 
 class CpuBackend final : public Backend {
  public:
-  [[nodiscard]] DeviceInfo device() const override {
-    return {.backend = {"cpu", {}},
-            .model = fmt::format("{}, {} threads", processor_name(), omp_get_max_threads()),
-            .driver = {},
-            .libraries = {},
-            .default_baseline = "eigen"};
-  }
+  explicit CpuBackend(DeviceInfo device) : device_(std::move(device)) {}
+
+  [[nodiscard]] DeviceInfo device() const override { return device_; }
 
   [[nodiscard]] MemoryTraits memory_traits() const override {
     return {.cache_bytes = cache_, .largest_floor_copy = 4 * cache_, .is_host_memory = true};
@@ -90,12 +87,23 @@ class CpuBackend final : public Backend {
   }
 
  private:
+  DeviceInfo device_;
   std::size_t cache_ = processor_cache_bytes();
 };
 
-const Registration<BackendProvider> registration({"cpu", false, [](int /*device*/) {
-                                                    return std::make_unique<CpuBackend>();
-                                                  }});
+std::unique_ptr<Backend> open_cpu(int /*device*/) {
+  return make_host_backend(
+      {.backend = {"cpu", {}},
+       .model = fmt::format("{}, {} threads", processor_name(), omp_get_max_threads()),
+       .default_baseline = "eigen"});
+}
+
+const Registration<BackendProvider> registration({"cpu", false, open_cpu});
 
 }  // namespace
+
+std::unique_ptr<Backend> make_host_backend(DeviceInfo device) {
+  return std::make_unique<CpuBackend>(std::move(device));
+}
+
 }  // namespace opbench

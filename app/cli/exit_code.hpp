@@ -1,8 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 
-#include "app/result/result.hpp"
+#include "app/report/report.hpp"
 
 namespace opbench {
 
@@ -11,6 +12,9 @@ enum class ExitCode : std::uint8_t { passed = 0, wrong = 1, usage = 2, regressed
 // The one to report when both apply.
 ExitCode worse(ExitCode a, ExitCode b);
 
-ExitCode exit_code_of(const Result& result);
+ExitCode exit_code_of(const Report& report);
+
+// The one line on standard error that goes with a failure.
+void print_error(std::string_view message);
 
 }  // namespace opbench

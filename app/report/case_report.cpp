@@ -4,48 +4,21 @@
 
 #include "app/report/figures.hpp"
 #include "app/spec/text.hpp"
-#include "app/timing/statistics.hpp"
 
 namespace opbench {
 namespace {
 
 using Row = std::vector<Cell>;
 
-enum Column : std::uint8_t {
-  kName,
-  kVerdict,
-  kAbs,
-  kRel,
-  kBound,
-  kTime,
-  kSpread,
-  kRate,
-  kFloor,
-  kDelta,
-  kColumns,
-};
-
-void add_speed(Row& row, const Result& result, double time_us) {
-  row[kTime].text = time_text(time_us);
-  row[kRate].text = figure_text(gigabytes_per_second(result, time_us).value_or(0));
-}
+enum Column : std::uint8_t { kName = 0, kVerdict = 1, kTime = 5, kFloor = 8, kDelta = 9, kColumns };
 
 Row measurement_row(const Result& result, const Measurement& measurement) {
-  Row row(kColumns);
-  row[kName].text = measurement.name;
-  row[kVerdict] = status_cell(measurement.status);
-  if (const auto& errors = measurement.errors) {
-    row[kAbs].text = error_text(errors->max_abs);
-    row[kRel].text = error_text(errors->max_rel);
-    row[kBound].text =
-        errors->ratio < 1000 ? figure_text(errors->ratio) : error_text(errors->ratio);
-  }
-  if (const auto& time_us = measurement.time_us) {
-    add_speed(row, result, *time_us);
-    row[kSpread].text = fmt::format("±{:.1f}%", 100 * summarize(measurement.samples_us).noise);
-    row[kFloor].text = fmt::format("{:.0f}%", 100 * share_of_floor(result, time_us).value_or(0));
-  }
-  return row;
+  const Figures figures = figures_of(result, measurement);
+  return {{measurement.name}, status_cell(measurement.status),
+          {figures.max_abs},  {figures.max_rel},
+          {figures.of_bound}, {figures.time},
+          {figures.spread},   {figures.rate},
+          {figures.of_floor}, {}};
 }
 
 Row heading_row(const std::vector<Row>& body, const Result& result) {
@@ -93,9 +66,9 @@ std::string case_report(const Result& result, const Painter& paint) {
     row[kDelta] = delta_cell(result.kernel, baseline);
   }
   if (result.floor_us) {
-    Row& row = rows.emplace_back(kColumns);
-    row[kName].text = "floor";
-    add_speed(row, result, *result.floor_us);
+    Row& row =
+        rows.emplace_back(measurement_row(result, {.name = "floor", .time_us = result.floor_us}));
+    row[kVerdict] = row[kFloor] = {};
   }
   rows.insert(rows.begin(), heading_row(rows, result));
 

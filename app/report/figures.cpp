@@ -12,6 +12,8 @@ namespace {
 // Samples taken close together agree better than a repeated run would.
 constexpr double kSmallestRealDelta = 0.01;
 
+std::string error_text(double error) { return error == 0 ? "0" : fmt::format("{:.1e}", error); }
+
 }  // namespace
 
 std::string figure_text(double value) {
@@ -27,7 +29,7 @@ std::string time_text(std::optional<double> microseconds) {
   return figure_text(*microseconds / 1e3) + " ms";
 }
 
-std::string error_text(double error) { return error == 0 ? "0" : fmt::format("{:.1e}", error); }
+std::string percent_text(double share) { return fmt::format("{:.0f}%", 100 * share); }
 
 std::optional<double> gigabytes_per_second(const Result& result, std::optional<double> time_us) {
   if (!time_us) return std::nullopt;
@@ -42,6 +44,25 @@ std::optional<double> share_of_floor(const Result& result, std::optional<double>
 std::optional<double> speedup(const Measurement& kernel, const Measurement& baseline) {
   if (!kernel.time_us || !baseline.time_us) return std::nullopt;
   return *baseline.time_us / *kernel.time_us;
+}
+
+Figures figures_of(const Result& result, const Measurement& measurement) {
+  Figures figures;
+  if (const auto& errors = measurement.errors) {
+    figures.max_abs = error_text(errors->max_abs);
+    figures.max_rel = error_text(errors->max_rel);
+    figures.of_bound =
+        errors->ratio < 1000 ? figure_text(errors->ratio) : error_text(errors->ratio);
+  }
+  figures.time = time_text(measurement.time_us);
+  if (const auto rate = gigabytes_per_second(result, measurement.time_us))
+    figures.rate = figure_text(*rate);
+  if (const auto share = share_of_floor(result, measurement.time_us))
+    figures.of_floor = percent_text(*share);
+  if (!measurement.samples_us.empty()) {
+    figures.spread = fmt::format("±{:.1f}%", 100 * summarize(measurement.samples_us).noise);
+  }
+  return figures;
 }
 
 Cell status_cell(Status status) {

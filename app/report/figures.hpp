@@ -11,7 +11,7 @@
 namespace opbench {
 
 std::string time_text(std::optional<double> microseconds);
-std::string error_text(double error);
+std::string percent_text(double share);
 // Three significant digits, without an exponent.
 std::string figure_text(double value);
 
@@ -19,6 +19,18 @@ std::optional<double> gigabytes_per_second(const Result& result, std::optional<d
 std::optional<double> share_of_floor(const Result& result, std::optional<double> time_us);
 // The baseline's time over the kernel's.
 std::optional<double> speedup(const Measurement& kernel, const Measurement& baseline);
+
+// Each is empty if it was not measured.
+struct Figures {
+  std::string max_abs;
+  std::string max_rel;
+  std::string of_bound;
+  std::string time;
+  std::string spread;
+  std::string rate;
+  std::string of_floor;
+};
+Figures figures_of(const Result& result, const Measurement& measurement);
 
 Cell status_cell(Status status);
 // "2.10x faster" or "1.30x slower" if the difference exceeds the noise, else "equal".

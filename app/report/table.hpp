@@ -9,12 +9,14 @@
 
 namespace opbench {
 
-enum class Tone : std::uint8_t { plain, strong, faint, good, bad, caution };
+enum class Tone : std::uint8_t { plain, strong, faint, good, caution, bad };
 
 struct Cell {
   std::string text;
   Tone tone = Tone::plain;
 };
+
+bool is_capable_terminal(int descriptor);
 
 class Painter {
  public:
@@ -29,6 +31,8 @@ class Painter {
 };
 
 // `alignment` has an 'l' or an 'r' for each column.
+std::string row_text(const std::vector<Cell>& row, const std::vector<std::size_t>& widths,
+                     std::string_view alignment, const Painter& paint);
 std::string table_text(const std::vector<std::vector<Cell>>& rows, std::string_view alignment,
                        const Painter& paint, std::string_view indent = "  ");
 

@@ -3,8 +3,11 @@
 #include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
+#include <unordered_set>
 
 #include "app/spec/text.hpp"
+#include "app/system/files.hpp"
+#include "app/system/json_file.hpp"
 #include "reference/usage_error.hpp"
 
 namespace opbench {
@@ -61,6 +64,7 @@ Measurement read_measurement(const Json& json, const char* name_key) {
   measurement.time_us = time_at(json, "time_us");
   for (const Json& sample : json.at("samples_us"))
     measurement.samples_us.push_back(positive(sample));
+  if (measurement.time_us && measurement.samples_us.empty()) fail("a time has no samples");
   return measurement;
 }
 
@@ -71,13 +75,39 @@ AttributeValue read_attribute(const Json& json) {
   return json.get<std::string>();
 }
 
+Shard read_shard(const Json& json) {
+  Shard shard{json.at("index"), json.at("count"), json.at("total_cases"), json.at("sweep")};
+  const bool in_range = shard.count >= 1 && shard.count <= kMaxElements && shard.index >= 0 &&
+                        shard.total_cases >= 0 && shard.total_cases <= kMaxElements;
+  if (!in_range) fail("its shard numbers are out of range");
+  return shard;
+}
+
+// A missing key or a value of the wrong type is the file's fault too.
+template <class Action>
+void read_in_place(const std::string& place, Action action) {
+  in_place(place, [&] {
+    try {
+      action();
+    } catch (const Json::exception& error) {
+      const std::string_view message = error.what();
+      fail("{}", message.substr(message.find("] ") + 2));
+    }
+  });
+}
+
 }  // namespace
 
 void to_json(Json& json, const Result& result) {
-  json = {{"id", result.id},           {"op", result.op},
-          {"shape", result.shape},     {"dtype", result.dtype},
-          {"backend", result.backend}, {"attributes", Json::object()},
-          {"device", result.device},   {"kernel", result.kernel.name}};
+  json = {{"id", result.id},
+          {"name", result.name},
+          {"op", result.op},
+          {"shape", result.shape},
+          {"dtype", result.dtype},
+          {"backend", result.backend},
+          {"attributes", Json::object()},
+          {"device", result.device},
+          {"kernel", result.kernel.name}};
   for (const auto& attribute : result.attributes) {
     std::visit([&](const auto& value) { json["attributes"][attribute.first] = value; },
                attribute.second);
@@ -103,6 +133,7 @@ void to_json(Json& json, const Result& result) {
 
 void from_json(const Json& json, Result& result) {
   json.at("id").get_to(result.id);
+  json.at("name").get_to(result.name);
   json.at("op").get_to(result.op);
   json.at("shape").get_to(result.shape);
   json.at("dtype").get_to(result.dtype);
@@ -146,12 +177,45 @@ std::string json_line(const Json& json) {
 
 // A case on each line keeps a stored file small and its diffs readable.
 std::string result_file_text(const Run& run) {
-  std::string text = fmt::format("{{\"format\": {},\n \"environment\": {},\n \"cases\": [",
-                                 kResultFormat, json_line(run.environment));
+  std::string text = fmt::format("{{\"format\": {},\n \"environment\": {},\n", kResultFormat,
+                                 json_line(run.environment));
+  if (const auto& shard = run.shard) {
+    text += fmt::format(" \"shard\": {},\n", json_line({{"index", shard->index},
+                                                        {"count", shard->count},
+                                                        {"total_cases", shard->total_cases},
+                                                        {"sweep", shard->sweep}}));
+  }
+  text += " \"cases\": [";
   const char* separator = "\n  ";
-  for (const Result& result : run.cases)
+  for (const Result& result : run.cases) {
     text += std::exchange(separator, ",\n  ") + json_line(result);
+  }
   return text + "\n ]}\n";
+}
+
+Run read_run(const std::string& path) {
+  const JsonFile file = parse_json(read_file(path, kMaxResultBytes), path);
+  const Json& root = file.root;
+  Run run;
+  read_in_place(path, [&] {
+    if (!root.contains("format")) fail("this is not an opbench result file: it has no \"format\"");
+    const auto format = root["format"].get<double>();
+    if (format != kResultFormat) {
+      fail("it has result format {}, and this opbench reads format {}{}", format, kResultFormat,
+           format > kResultFormat ? "; upgrade opbench" : "");
+    }
+    root.at("environment").get_to(run.environment);
+    if (root.contains("shard")) run.shard = read_shard(root["shard"]);
+    if (!root.at("cases").is_array()) fail("\"cases\" is not a list");
+  });
+  std::unordered_set<std::string> ids;
+  for (const Json& entry : root["cases"]) {
+    read_in_place(file.place_of_case(path, entry, run.cases.size()), [&] {
+      const Result& result = run.cases.emplace_back(entry.get<Result>());
+      if (!ids.insert(result.id).second) fail("the id {} appears twice", quote(result.id));
+    });
+  }
+  return run;
 }
 
 }  // namespace opbench

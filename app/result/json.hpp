@@ -12,6 +12,7 @@ namespace opbench {
 using Json = nlohmann::ordered_json;
 
 inline constexpr int kResultFormat = 1;
+inline constexpr std::size_t kMaxResultBytes = std::size_t{4} << 30;
 
 void to_json(Json& json, const Result& result);
 void from_json(const Json& json, Result& result);
@@ -22,5 +23,8 @@ void from_json(const Json& json, Environment& environment);
 std::string json_line(const Json& json);
 
 std::string result_file_text(const Run& run);
+
+// Throws UsageError, naming the file and the place in it.
+Run read_run(const std::string& path);
 
 }  // namespace opbench

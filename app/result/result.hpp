@@ -52,6 +52,7 @@ struct TimingMethod {
 
 struct Result {
   std::string id;
+  std::string name;
   std::string op;
   Shape shape;
   std::string dtype;
@@ -67,6 +68,12 @@ struct Result {
   std::optional<double> floor_us;
   std::optional<TimingMethod> timing;
   std::vector<std::string> warnings;
+
+  // The kernel and every baseline that was asked for.
+  [[nodiscard]] bool all_ran() const {
+    return (kernel.status == Status::pass || kernel.status == Status::wrong) &&
+           std::ranges::count(baselines, Status::error, &Measurement::status) == 0;
+  }
 };
 
 struct Environment {
@@ -78,9 +85,26 @@ struct Environment {
   void include(const Environment& other);
 };
 
+struct CaseOutcome {
+  Result result;
+  Environment environment;
+  bool bad_input = false;  // the error is a fault in the user's data
+};
+
+// Every `count`-th case of a sweep.
+struct Shard {
+  std::int64_t index = 0;  // as the user numbers it: from 0, or from 1 with `count` standing for 0
+  std::int64_t count = 1;
+  std::int64_t total_cases = 0;
+  std::string sweep = {};  // a digest of all the sweep's ids
+
+  [[nodiscard]] std::int64_t slot() const { return index % count; }
+};
+
 // What a result file holds.
 struct Run {
   Environment environment;
+  std::optional<Shard> shard;
   std::vector<Result> cases;
 };
 

@@ -242,6 +242,7 @@ Result blank_result(const Case& test, const DeviceInfo& device) {
   if (test.backend.device == "all") placed.backend.device = device.backend.device;
   Result result;
   result.id = case_id(placed);
+  result.name = test.name;
   result.op = test.problem.op;
   result.shape = test.problem.shape;
   result.dtype = format_of(test.problem.dtype).name;

@@ -86,11 +86,11 @@ void Worker::start() {
              hello["siblings"]};
 }
 
-CaseOutcome Worker::attempt(const Case& test) {
+CaseOutcome Worker::attempt(const Case& test, int workers) {
   if (!problem_.empty()) throw Failure(problem_);
   try {
     if (!process_) start();
-    process_->channel.send(settings_of(test));
+    process_->channel.send({{"settings", settings_of(test)}, {"workers", workers}});
     const Json answer = process_->answer(test.timeout_s);
     return {answer["result"], {{}, {}, {}, answer["libraries"]}};
   } catch (const Failure& failure) {
@@ -99,7 +99,7 @@ CaseOutcome Worker::attempt(const Case& test) {
   }
 }
 
-CaseOutcome Worker::run(const Case& test) {
+CaseOutcome Worker::run(const Case& test, int workers) {
   const Result blank = blank_result(test, device_);
   Case sent = test;
   std::vector<std::string>& baselines = sent.baselines.emplace(
@@ -111,7 +111,7 @@ CaseOutcome Worker::run(const Case& test) {
   CaseOutcome outcome;
   while (true) {
     try {
-      outcome = attempt(sent);
+      outcome = attempt(sent, workers);
       break;
     } catch (const Failure& failure) {
       if (std::erase(baselines, failure.baseline) > 0) {
@@ -127,6 +127,8 @@ CaseOutcome Worker::run(const Case& test) {
   }
   outcome.result.reproduce = blank.reproduce;
   std::ranges::move(dropped, std::back_inserter(outcome.result.baselines));
+  // Reports made now must match those made later from the file, whose text is all UTF-8.
+  outcome.result = Json::parse(json_line(outcome.result)).get<Result>();
   outcome.environment.include({kVersion, device_.model, device_.driver, device_.libraries});
   return outcome;
 }

@@ -9,12 +9,6 @@
 
 namespace opbench {
 
-struct CaseOutcome {
-  Result result;
-  Environment environment;
-  bool bad_input = false;  // the error is a fault in the user's data
-};
-
 // Runs cases on one device, in a process that is replaced when it crashes, hangs or loses the
 // device. Use it from one thread: the process dies with the thread that started it.
 class Worker {
@@ -29,14 +23,15 @@ class Worker {
   // Why the device could not be opened, or nothing. Every case then has this error.
   [[nodiscard]] const std::string& problem() const { return problem_; }
 
-  CaseOutcome run(const Case& test);
+  // `workers` are running at once, and share the host's cores.
+  CaseOutcome run(const Case& test, int workers = 1);
 
  private:
   struct Process;
   struct Failure;
 
   void start();
-  CaseOutcome attempt(const Case& test);
+  CaseOutcome attempt(const Case& test, int workers);
 
   DeviceInfo device_;
   std::string problem_;

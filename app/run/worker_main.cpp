@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <malloc.h>
+#include <omp.h>
 #include <sys/prctl.h>
 
 #include <csignal>
@@ -27,10 +28,12 @@ bool still_works(Backend& backend) {
 
 void serve(const Channel& channel, Backend& backend) {
   MemoryPool pool(backend);
+  const int threads = omp_get_max_threads();
   for (Json request = channel.receive(); !request.is_null(); request = channel.receive()) {
+    omp_set_num_threads(std::max(1, threads / request["workers"].get<int>()));
     try {
       const TrialOutcome outcome =
-          run_trial(make_case(request.get<Settings>()), backend, pool,
+          run_trial(make_case(request["settings"].get<Settings>()), backend, pool,
                     [&](const std::string& baseline) { channel.send({{"stage", baseline}}); });
       std::fflush(nullptr);
       channel.send({{"result", outcome.result}, {"libraries", outcome.libraries}});
@@ -46,6 +49,7 @@ void serve(const Channel& channel, Backend& backend) {
 
 void worker_main(std::string_view backend_name) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);  // a hung kernel must not outlive a killed parent
+  std::signal(SIGINT, SIG_IGN);      // Ctrl-C is for the parent, whose exit ends this process
   fcntl(kWorkerDescriptor, F_SETFD, FD_CLOEXEC);
   // The reference allocates and frees its temporaries constantly; keep them off the system.
   mallopt(M_TRIM_THRESHOLD, 64 << 20);

@@ -109,7 +109,8 @@ std::string case_id(const Case& test) {
   // Neither the device's number nor where the checkout lies changes what is measured.
   Case portable = test;
   portable.backend.device.clear();
-  for (auto& [name, path] : portable.input_files) path = std::filesystem::path(path).filename();
+  for (auto& [name, path] : portable.input_files)
+    path = valid_utf8(std::filesystem::path(path).filename().string());
 
   constexpr std::size_t kUnlabelled = 4;  // op, shape, dtype and backend
   std::vector<std::string> parts;

@@ -181,7 +181,7 @@ std::vector<Key> run_keys() {
       {"timeout", KeyForm::swept, "SECONDS", "Limit for one case (default 300)", false,
        read_timeout, unless_default(&Case::timeout_s)},
       {"name", KeyForm::text, "TEXT", "A label for the case in ids and reports", true,
-       [](Case& c, Text t) { c.name = t; }, unless_default(&Case::name)},
+       [](Case& c, Text t) { c.name = valid_utf8(t); }, unless_default(&Case::name)},
   };
 }
 
@@ -213,7 +213,7 @@ Key attribute_key(const AttributeInfo& first_use) {
             }
             return Texts{attribute_text(test.problem.attributes.at(name))};
           },
-          first_use.choices};
+          first_use.choices, true};
 }
 
 std::vector<Key> make_keys() {

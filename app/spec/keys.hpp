@@ -23,6 +23,10 @@ enum class KeyForm : std::uint8_t {
   toggle,  // a flag that takes no value
 };
 
+constexpr bool collects(KeyForm form) {
+  return form == KeyForm::list || form == KeyForm::table || form == KeyForm::paths;
+}
+
 struct Key {
   std::string name;
   KeyForm form = KeyForm::swept;
@@ -33,6 +37,7 @@ struct Key {
   // The values that `read` needs to restore the case; none for a default.
   std::function<std::vector<std::string>(const Case&)> write;
   std::vector<std::string> choices = {};
+  bool is_attribute = false;
 };
 
 // The common keys, "op" first, then one for each attribute of any operator.

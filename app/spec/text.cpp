@@ -6,6 +6,7 @@
 #include <cctype>
 #include <charconv>
 #include <cmath>
+#include <nlohmann/json.hpp>
 #include <numeric>
 
 #include "reference/number_format.hpp"
@@ -76,6 +77,22 @@ std::string printable(std::string_view text) {
     shown += std::iscntrl(code) != 0 ? fmt::format("\\x{:02x}", code) : std::string(1, c);
   }
   return shown;
+}
+
+std::string valid_utf8(const std::string& text) {
+  using Json = nlohmann::json;
+  return Json::parse(Json(text).dump(-1, ' ', false, Json::error_handler_t::replace));
+}
+
+std::string replace_each(std::string_view text,
+                         std::initializer_list<std::pair<char, std::string_view>> replacements) {
+  std::string result;
+  for (const char& c : text) {
+    const auto* found =
+        std::ranges::find(replacements, c, &std::pair<char, std::string_view>::first);
+    result += found == replacements.end() ? std::string_view(&c, 1) : found->second;
+  }
+  return result;
 }
 
 std::string quote(std::string_view text) {

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "kernels/dtype.hpp"
@@ -22,6 +23,10 @@ std::vector<std::string> split(std::string_view text, char separator);
 std::string canonical_name(std::string_view text);
 // With control characters written as \x0a.
 std::string printable(std::string_view text);
+// With bytes that are not UTF-8 replaced by U+FFFD.
+std::string valid_utf8(const std::string& text);
+std::string replace_each(std::string_view text,
+                         std::initializer_list<std::pair<char, std::string_view>> replacements);
 // Printable, in quotes and of bounded length, for messages.
 std::string quote(std::string_view text);
 

@@ -25,9 +25,11 @@ fs::path resolved(const fs::path& path) {
 
 bool same_file(const fs::path& a, const fs::path& b) { return resolved(a) == resolved(b); }
 
+bool is_standard_output(const fs::path& path) { return path == "-" || path == "/dev/stdout"; }
+
 bool is_replaceable(const fs::path& path) {
   std::error_code error;
-  return path != "-" && path != "/dev/stdout" && !fs::is_other(path, error);
+  return !is_standard_output(path) && path != "/dev/stderr" && !fs::is_other(path, error);
 }
 
 PendingFile::PendingFile(const fs::path& path)
@@ -53,6 +55,24 @@ MappedOutput::MappedOutput(const fs::path& path, std::size_t bytes) : PendingFil
   mapping_ = {static_cast<std::byte*>(start), [bytes](std::byte* data) { munmap(data, bytes); }};
 }
 
+std::string read_file(const fs::path& path, std::size_t max_bytes) try {
+  const std::string action = "cannot read " + quote(path.string());
+  const Descriptor file(checked(open(path.c_str(), O_RDONLY | O_CLOEXEC), action));
+  std::error_code unsized;  // a pipe is found to be too long only by reading it
+  const std::uintmax_t size = fs::file_size(path, unsized);
+  std::string text;
+  std::string chunk(std::size_t{1} << 16, '\0');
+  while (std::max<std::uintmax_t>(text.size(), unsized ? 0 : size) <= max_bytes) {
+    const auto count =
+        checked(TEMP_FAILURE_RETRY(read(file.get(), chunk.data(), chunk.size())), action);
+    if (count == 0) return text;
+    text.append(chunk, 0, count);
+  }
+  fail("{}: it is over the limit of {} MiB", action, max_bytes >> 20);
+} catch (const std::system_error& error) {
+  throw UsageError(error.what());
+}
+
 void write_all(int descriptor, std::string_view bytes, const fs::path& name) {
   const std::string action = cannot_write(name);
   while (!bytes.empty()) {
@@ -62,9 +82,10 @@ void write_all(int descriptor, std::string_view bytes, const fs::path& name) {
 }
 
 void write_file(const fs::path& path, std::string_view contents) {
-  if (path == "-" || path == "/dev/stdout") return write_all(STDOUT_FILENO, contents, path);
+  if (is_standard_output(path)) return write_all(STDOUT_FILENO, contents, path);
   if (!is_replaceable(path)) {
-    const Descriptor file(checked(open(path.c_str(), O_WRONLY | O_CLOEXEC), cannot_write(path)));
+    const Descriptor file(
+        checked(open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC), cannot_write(path)));
     return write_all(file.get(), contents, path);
   }
   PendingFile file(path);

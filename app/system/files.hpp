@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <string>
 #include <string_view>
 
 #include "app/system/descriptor.hpp"
@@ -11,6 +12,8 @@ namespace opbench {
 
 // True also for two spellings of a file that does not exist yet.
 bool same_file(const std::filesystem::path& a, const std::filesystem::path& b);
+
+bool is_standard_output(const std::filesystem::path& path);
 
 // False for "-", a pipe or a device, which are written in place.
 bool is_replaceable(const std::filesystem::path& path);
@@ -42,6 +45,9 @@ class MappedOutput : public PendingFile {
  private:
   Memory mapping_;
 };
+
+// Throws UsageError if it cannot be read or is over the limit.
+std::string read_file(const std::filesystem::path& path, std::size_t max_bytes);
 
 void write_all(int descriptor, std::string_view bytes, const std::filesystem::path& name);
 

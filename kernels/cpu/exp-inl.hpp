@@ -13,10 +13,10 @@
 HWY_BEFORE_NAMESPACE();
 namespace opbench::cpu::HWY_NAMESPACE {
 
-// exp(x) for x <= 0, as 2^n * exp(r) with |r| <= ln(2) / 2. NaN stays NaN. Results too close to
+// exp(x) for x <= 0, as 2^n * exp(r) with |r| <= ln(2) / 2. NaN stays NaN. Results in
 // the subnormal range, where many processors are slow, become zero without passing through it.
 HWY_INLINE Floats exp_nonpositive(Floats x) {
-  constexpr float kSmallestArgument = -87.0F;
+  constexpr float kSmallestArgument = -87.33654F;  // of the smallest normal number
   // Adding this rounds to an integer n, and leaves the exponent field of 2^n in the low bits.
   constexpr float kRounder = 0x1.8p23F + 127;
   // The high part is short, so that its product with n is exact even without FMA.

@@ -52,8 +52,8 @@ struct SoftmaxEpilogue {
 
   static HWY_INLINE Floats output(Floats term, Floats /*pivot*/, Floats inverse_sum) {
     // Subnormal products are slow, so their terms are dropped first. Subtracting bits estimates
-    // 2^-126 / inverse_sum from above, with no division.
-    const Ints smallest_term = hn::Sub(as_bits(splat(2.0F)), as_bits(inverse_sum));
+    // 2^-126 / inverse_sum with no division, from below so that no normal result is lost.
+    const Ints smallest_term = hn::Sub(as_bits(splat(1.75F)), as_bits(inverse_sum));
     const auto vanishes = hn::Lt(term, from_bits(smallest_term));
     return hn::Mul(hn::IfThenZeroElse(vanishes, term), inverse_sum);
   }

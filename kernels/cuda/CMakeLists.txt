@@ -1,5 +1,6 @@
 # Planning is host code, built and tested with or without a toolkit.
-add_library(opbench_cuda_plans STATIC plan_candidates.cpp plan_choice.cpp)
+file(GLOB planning CONFIGURE_DEPENDS *.cpp)
+add_library(opbench_cuda_plans STATIC ${planning})
 target_link_libraries(opbench_cuda_plans PUBLIC opbench_base)
 
 if(USE_CUDA)

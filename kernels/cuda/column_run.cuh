@@ -9,44 +9,42 @@
 
 namespace opbench::cuda {
 
-template <class Op, int Width>
+// With `Staged`, results replace the inputs in the tile; otherwise they go straight to y.
+template <class Op, int Width, bool Staged>
 struct ColumnRun {
   using T = typename Op::Element;
-  using Statistics = ::cuda::std::array<typename Op::Statistic, Width>;
-  // Rows handled together: enough to hide latency and share one update of each statistic.
-  static constexpr int kBatch = Width <= 2 ? 8 : 4;
+  using Statistic = typename Op::Statistic;
+  using Statistics = ::cuda::std::array<Statistic, Width>;
+  static constexpr int kBatch = rows_in_batch(sizeof(Pack<T, Width>));
 
-  const T* from;
-  int from_step;
-  T* to;  // in y, or in the tile
-  std::int64_t to_step;
+  T* held;
+  int step;
+  T* y;
+  std::int64_t y_step;
   int count;
-  std::uint64_t policy;
-  bool staged;
+  Eviction eviction;
 
   __device__ void add_to(Statistics& statistics) const {
-    for_each_batch([&](int first, auto size) { absorb(read(first, size), statistics); });
+    for_each_batch([&](ColumnRun& run, auto size) {
+      const auto batch = run.read(size);
+#pragma unroll
+      for (int i = 0; i < Width; ++i) statistics[i].absorb(column(batch, i));
+    });
   }
 
   __device__ void store(const Statistics& statistics) const {
     const auto epilogues = make_epilogues(statistics);
-    for_each_batch([&](int first, auto size) { write(first, read(first, size), epilogues); });
+    for_each_batch([&](ColumnRun& run, auto size) { run.write(run.read(size), epilogues); });
   }
 
-  // For whole slices. One that fits in a batch is read once, with no loop around it.
-  template <int Size = 1>
-  __device__ void add_and_store() const {
+  // For whole slices of exactly `Size` elements, which are read only once.
+  template <int Size>
+  __device__ void map_short(std::integral_constant<int, Size> size) {
+    const auto batch = read(size);
     Statistics statistics;
-    if constexpr (Size > kBatch) {
-      add_to(statistics);
-      store(statistics);
-    } else if (count == Size) {
-      const auto batch = read(0, std::integral_constant<int, Size>{});
-      absorb(batch, statistics);
-      write(0, batch, make_epilogues(statistics));
-    } else {
-      add_and_store<Size + 1>();
-    }
+#pragma unroll
+    for (int i = 0; i < Width; ++i) statistics[i] = Statistic(column(batch, i));
+    write(batch, make_epilogues(statistics));
   }
 
  private:
@@ -55,35 +53,38 @@ struct ColumnRun {
   using Epilogues = ::cuda::std::array<typename Op::Epilogue, Width>;
 
   template <int Size = kBatch, class Visit>
-  __device__ void for_each_batch(Visit visit, int first = 0) const {
-    constexpr std::integral_constant<int, Size> kSize;
+  __device__ void for_each_batch(Visit visit) const {
+    ColumnRun rest = *this;
+    const auto take = [&] {
+      visit(rest, std::integral_constant<int, Size>{});
+      rest.held += Size * step;
+      rest.count -= Size;
+    };
     if constexpr (Size == kBatch) {
 #pragma unroll 1
-      for (; first + Size <= count; first += Size) visit(first, kSize);
-    } else if (first + Size <= count) {
-      visit(first, kSize);
-      first += Size;
+      while (rest.count >= Size) take();
+    } else if (rest.count >= Size) {
+      take();
     }
-    if constexpr (Size > 1) for_each_batch<Size / 2>(visit, first);
+    if constexpr (Size > 1) {
+      if (rest.count > 0) rest.template for_each_batch<Size / 2>(visit);
+    }
   }
 
   template <int Size>
-  __device__ Batch<Size> read(int first, std::integral_constant<int, Size> /*size*/) const {
+  __device__ Batch<Size> read(std::integral_constant<int, Size> /*size*/) const {
     Batch<Size> batch;
 #pragma unroll
-    for (int i = 0; i < Size; ++i) batch[i] = load_pack<Width>(from + (first + i) * from_step);
+    for (int i = 0; i < Size; ++i) batch[i] = load_pack<Width>(held + i * step);
     return batch;
   }
 
   template <std::size_t Size>
-  __device__ static void absorb(const Batch<Size>& batch, Statistics& statistics) {
+  __device__ static Floats<Size> column(const Batch<Size>& batch, int index) {
+    Floats<Size> values;
 #pragma unroll
-    for (int column = 0; column < Width; ++column) {
-      Floats<Size> values;
-#pragma unroll
-      for (int i = 0; i < static_cast<int>(Size); ++i) values[i] = widen(batch[i])[column];
-      statistics[column].absorb(values);
-    }
+    for (std::size_t i = 0; i < Size; ++i) values[i] = widen(batch[i])[index];
+    return values;
   }
 
   __device__ static Epilogues make_epilogues(const Statistics& statistics) {
@@ -94,22 +95,17 @@ struct ColumnRun {
   }
 
   template <std::size_t Size>
-  __device__ void write(int first, const Batch<Size>& batch, const Epilogues& epilogues) const {
-    T* target = to + first * to_step;
+  __device__ void write(const Batch<Size>& batch, const Epilogues& epilogues) {
 #pragma unroll
-    for (int i = 0; i < static_cast<int>(Size); ++i, target += to_step) {
-      Floats<Width> values = widen(batch[i]);
+    for (int row = 0; row < static_cast<int>(Size); ++row, y += y_step) {
+      Floats<Width> values = widen(batch[row]);
 #pragma unroll
-      for (int column = 0; column < Width; ++column) {
-        values[column] = epilogues[column](values[column]);
+      for (int i = 0; i < Width; ++i) values[i] = epilogues[i](values[i]);
+      if constexpr (Staged) {
+        store_pack(held + row * step, narrow<T>(values));
+      } else {
+        store_global(y, narrow<T>(values), eviction);
       }
-      if constexpr (Width == kVectorElements<T>) {
-        if (!staged) {
-          store_vector(target, narrow<T>(values), policy);
-          continue;
-        }
-      }
-      store_pack(target, narrow<T>(values));
     }
   }
 };

@@ -1,9 +1,11 @@
 #include "kernels/cuda/device_limits.hpp"
 
+#include <algorithm>
 #include <map>
 #include <mutex>
 
 #include "kernels/cuda/check.hpp"
+#include "kernels/cuda/plan.hpp"
 
 namespace opbench::cuda {
 namespace {
@@ -11,20 +13,23 @@ namespace {
 // Stands in for the real kernels in questions to the driver: it is built for the same targets.
 __global__ void probe() {}
 
-int largest_cluster(int shared_bytes) {
+bool runs_hopper_code() {
   cudaFuncAttributes built{};
   check(cudaFuncGetAttributes(&built, probe), "loading the kernels for this GPU");
-  if (built.ptxVersion < 90) return 1;
+  return built.ptxVersion >= 90;
+}
 
+int largest_cluster(int shared_bytes) {
   check(cudaFuncSetAttribute(probe, cudaFuncAttributeNonPortableClusterSizeAllowed, 1),
         "allowing large clusters");
   check(cudaFuncSetAttribute(probe, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes),
         "raising the shared memory limit");
-  const cudaLaunchConfig_t one_block_each{
-      .gridDim = 16, .blockDim = 1024, .dynamicSmemBytes = static_cast<size_t>(shared_bytes)};
+  const cudaLaunchConfig_t one_block_each{.gridDim = kMaxCluster,
+                                          .blockDim = 1024,
+                                          .dynamicSmemBytes = static_cast<size_t>(shared_bytes)};
   int size = 1;
   check(cudaOccupancyMaxPotentialClusterSize(&size, probe, &one_block_each), "sizing clusters");
-  return size;
+  return std::min(size, kMaxCluster);
 }
 
 DeviceLimits query(int device) {
@@ -33,12 +38,16 @@ DeviceLimits query(int device) {
     check(cudaDeviceGetAttribute(&value, name, device), "reading a device attribute");
     return value;
   };
-  const int shared_per_block = attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin);
+  constexpr int kStaticSharedBytes = 1024;
+  const int shared_per_block =
+      attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin) - kStaticSharedBytes;
+  const bool hopper = runs_hopper_code();
   return {.multiprocessors = attribute(cudaDevAttrMultiProcessorCount),
           .shared_per_multiprocessor = attribute(cudaDevAttrMaxSharedMemoryPerMultiprocessor),
           .shared_per_block = shared_per_block,
-          .max_cluster = largest_cluster(shared_per_block),
-          .l2_bytes = attribute(cudaDevAttrL2CacheSize)};
+          .max_cluster = hopper ? largest_cluster(shared_per_block) : 1,
+          .l2_bytes = attribute(cudaDevAttrL2CacheSize),
+          .overlaps_launches = hopper};
 }
 
 }  // namespace

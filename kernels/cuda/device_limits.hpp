@@ -11,6 +11,7 @@ struct DeviceLimits {
   int shared_per_block = 0;
   int max_cluster = 1;  // 1 where the GPU, or the code built for it, has no clusters
   std::int64_t l2_bytes = 0;
+  bool overlaps_launches = false;  // programmatic dependent launch
 };
 
 // Asks the driver once for each device. Throws on a CUDA error.

@@ -1,6 +1,6 @@
 #pragma once
 
-// Vector accesses to global memory that tell the L2 cache whether the data is needed again.
+// Vector accesses to global memory.
 
 #include <cstdint>
 
@@ -8,45 +8,66 @@
 
 namespace opbench::cuda {
 
-struct Hints {
-  std::uint64_t again, last, store;
+// Lets the launch and the index arithmetic overlap the previous kernel in the stream. Nothing may
+// touch global memory before this.
+__device__ inline void wait_for_previous_kernel() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+// How soon the L2 cache should give a line up. Early eviction costs a few percent, and pays only
+// when it keeps other data in the cache for a second pass.
+struct Eviction {
+  std::uint64_t policy;
+
+  __device__ explicit Eviction(bool early) {
+    std::uint64_t first = 0;
+    asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(first));
+    asm("createpolicy.fractional.L2::evict_normal.b64 %0;" : "=l"(policy));
+    if (early) policy = first;
+  }
 };
 
 template <class T>
-__device__ Vector<T> load_vector(const T* from, std::uint64_t policy) {
+__device__ Vector<T> load_vector(const T* from, Eviction eviction) {
   Vector<T> vector;
   auto& w = vector.words;
   asm volatile("ld.global.L1::no_allocate.L2::cache_hint.v4.b32 {%0, %1, %2, %3}, [%4], %5;"
                : "=r"(w[0]), "=r"(w[1]), "=r"(w[2]), "=r"(w[3])
-               : "l"(from), "l"(policy));
+               : "l"(from), "l"(eviction.policy));
   return vector;
 }
 
-// `aligned` is false only when the output's alignment differs from the input's.
-template <class T>
-__device__ void store_vector(T* to, const Vector<T>& vector, std::uint64_t policy,
-                             bool aligned = true) {
-  const auto& w = vector.words;
-  if (aligned) {
+template <class T, int Width>
+__device__ void store_global(T* to, const Pack<T, Width>& pack, Eviction eviction) {
+  const auto& w = pack.words;
+  if constexpr (sizeof(pack) == 16) {
     asm volatile("st.global.L2::cache_hint.v4.b32 [%0], {%1, %2, %3, %4}, %5;" ::"l"(to), "r"(w[0]),
-                 "r"(w[1]), "r"(w[2]), "r"(w[3]), "l"(policy));
-    return;
-  }
-  using Word = typename Pack<T, 1>::Word;
-#pragma unroll
-  for (int i = 0; i < kVectorElements<T>; ++i) {
-    reinterpret_cast<Word*>(to)[i] = w[i * sizeof(T) / 4] >> (i * sizeof(T) % 4 * 8);
+                 "r"(w[1]), "r"(w[2]), "r"(w[3]), "l"(eviction.policy));
+  } else if constexpr (sizeof(pack) == 8) {
+    asm volatile("st.global.L2::cache_hint.v2.b32 [%0], {%1, %2}, %3;" ::"l"(to), "r"(w[0]),
+                 "r"(w[1]), "l"(eviction.policy));
+  } else {
+    store_pack(to, pack);  // narrow stores finish their sectors in L2, so they must not leave early
   }
 }
 
-template <class T>
-__device__ void start_vector_copy(T* shared, const T* global, std::uint64_t policy) {
-  const auto address = static_cast<std::uint32_t>(__cvta_generic_to_shared(shared));
-  asm volatile("cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2;" ::"r"(address),
-               "l"(global), "l"(policy)
-               : "memory");
+// Reads only the first `bytes` of the vector.
+__device__ inline void start_vector_copy(std::uint32_t shared_address, const void* global,
+                                         Eviction eviction, int bytes = kVectorBytes) {
+  asm volatile(
+      "cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2, %3;" ::"r"(shared_address),
+      "l"(global), "r"(bytes), "l"(eviction.policy));
 }
 
-__device__ inline void wait_for_vector_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
+// Closes a group of copies, which may be empty.
+__device__ inline void commit_vector_copies() { asm volatile("cp.async.commit_group;"); }
+
+template <int GroupsLeftPending>
+__device__ void wait_for_vector_copies() {
+  asm volatile("cp.async.wait_group %0;" ::"n"(GroupsLeftPending) : "memory");
+}
 
 }  // namespace opbench::cuda

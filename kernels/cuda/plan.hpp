@@ -15,22 +15,48 @@ namespace opbench::cuda {
 
 inline constexpr int kWarp = 32;
 inline constexpr int kVectorBytes = 16;
+inline constexpr int kLineBytes = 128;
 inline constexpr int kStatisticBytes = 8;
+inline constexpr int kMaxCluster = 16;
 // Launch bounds of every kernel, which caps them at 64 registers a thread.
 inline constexpr int kMaxThreads = 512;
 inline constexpr int kMinResidentBlocks = 2;
 
+// The kernels that are built.
+inline constexpr int kMaxRowVectors = 8;
+constexpr int most_short_rows(int vectors) { return vectors <= 2 ? 2 : 1; }
+inline constexpr int kMaxTileWidth = 4;
+// How far loading runs ahead of the arithmetic. A ring of tiles needs one buffer more.
+inline constexpr int kTilesAhead = 3;
+
+// Rows of a tile that a thread handles together, to hide latency and share one statistic update.
+constexpr int rows_in_batch(int pack_bytes) { return pack_bytes <= 8 ? 8 : 4; }
+
+enum class Alignment : std::uint8_t {
+  vector,  // every tensor starts on a vector boundary
+  alike,   // they start equally far from one
+  mixed,
+};
+
+inline Alignment alignment_of(const void* x, const void* y) {
+  const auto shift = [](const void* p) {
+    return reinterpret_cast<std::uintptr_t>(p) % kVectorBytes;
+  };
+  if (shift(x) != shift(y)) return Alignment::mixed;
+  return shift(x) == 0 ? Alignment::vector : Alignment::alike;
+}
+
 struct Workload {
   AxisView view;
   int element_bytes = 4;
-  bool aligned = true;  // every tensor starts on a vector boundary
+  Alignment alignment = Alignment::vector;
 
   [[nodiscard]] int vector_elements() const { return kVectorBytes / element_bytes; }
   [[nodiscard]] std::int64_t bytes() const { return view.elements() * element_bytes; }
 };
 
-// The blocks that share a group of slices. Each takes `rounds` chunks of the axis and keeps the
-// last on chip, so with one round every element is read once.
+// The blocks that share a group of slices. Each takes `rounds` chunks of the axis, and reads a
+// second time those that it cannot keep on chip.
 struct Team {
   int size = 1;
   bool spans_grid = false;  // exchanges through the workspace, not through a cluster
@@ -55,12 +81,26 @@ struct Tiles {
   int slabs = 1;
   int rows = 1;
   int columns = 1;
-  int strips = 1;  // tiles across `inner`
-  int pitch = 1;   // elements from one row to the next in shared memory
-  int width = 1;   // columns for each thread
-  int phases = 1;  // threads for each column
-  int tile_bytes = 0;
-  bool staged_store = false;  // results leave through shared memory
+  int strips = 1;   // tiles across `inner`
+  int pitch = 1;    // elements from one row to the next in shared memory
+  int width = 1;    // columns for each thread
+  int phases = 1;   // threads for each column
+  int buffers = 1;  // tiles on chip at once
+  int buffer_bytes = 0;
+  // Results leave through shared memory. Threads may then be wider than the rows' alignment: rows
+  // `phases` apart are aligned alike, so a thread's packs are all skewed by the same few columns.
+  bool staged_store = false;
+
+  [[nodiscard]] bool contiguous() const { return strips == 1 && pitch == columns; }
+  [[nodiscard]] bool skewed() const { return staged_store && width > 1; }
+  [[nodiscard]] int lanes() const {
+    return skewed() ? (columns + 2 * (width - 1)) / width : columns / width;
+  }
+  [[nodiscard]] int slices() const { return slabs * lanes() * width; }
+
+  [[nodiscard]] bool owns_whole_slices(const AxisView& view) const {
+    return phases == 1 && rows == view.dim && !skewed();
+  }
 };
 
 struct Plan {
@@ -69,9 +109,13 @@ struct Plan {
   std::int64_t groups = 0;
   Team team;
   int shared_bytes = 0;
-  std::size_t workspace_bytes = 0;
 
   [[nodiscard]] std::int64_t blocks() const { return groups * team.size; }
+  [[nodiscard]] std::size_t workspace_bytes() const {
+    const auto* tiles = std::get_if<Tiles>(&walk);
+    const int slices = tiles == nullptr ? 1 : tiles->slices();
+    return team.spans_grid ? blocks() * slices * kStatisticBytes : 0;
+  }
 };
 
 // How many blocks of this size are sure to fit on one multiprocessor at once.

@@ -1,13 +1,14 @@
 #pragma once
 
-// Combining statistics over lanes, blocks and teams, always in a fixed order.
+// Combining statistics over lanes and blocks, always in a fixed order.
 //
 // A Statistic starts empty and has:
-//   absorb(Floats<N>)        takes in elements
-//   merge(Statistic)         takes in another part of the slice
-//   across(Lanes)            gives every lane the statistic of its whole group
+//   Statistic(Floats<N>)         that of some elements
+//   absorb(Floats<N>)            takes in more elements
+//   merge(array<Statistic, N>)   takes in other parts of the slice
+//   across(Lanes)                gives every lane the statistic of its whole group
 
-#include <cooperative_groups.h>
+#include <cuda/std/array>
 
 #include "kernels/cuda/plan.hpp"
 
@@ -16,6 +17,9 @@ namespace opbench::cuda {
 // Groups of `count` neighbouring lanes, a power of two. The whole warp must take part.
 struct Lanes {
   int count;
+
+  // The fewest lanes that give one to each of `items`, up to a warp.
+  __device__ static Lanes covering(int items) { return {min(kWarp, 1 << (32 - __clz(items - 1)))}; }
 
   template <class Combine>
   __device__ float reduce(float value, Combine combine) const {
@@ -26,84 +30,55 @@ struct Lanes {
     }
     return value;
   }
+
+  // `value` must not be NaN.
   __device__ float max(float value) const {
-    return reduce(value, [](float a, float b) { return fmaxf(a, b); });
+    if (count < kWarp) return reduce(value, [](float a, float b) { return fmaxf(a, b); });
+    // A whole warp has a one-step integer maximum, and this makes floats order as integers do.
+    const auto flip_negative = [](int bits) { return bits ^ ((bits >> 31) & 0x7fffffff); };
+    return __int_as_float(
+        flip_negative(__reduce_max_sync(~0U, flip_negative(__float_as_int(value)))));
   }
+
   __device__ float sum(float value) const {
     return reduce(value, [](float a, float b) { return a + b; });
   }
 };
 
-// Merges part(first), part(first + step), ... below part(count).
-template <class Statistic, class Part>
-__device__ Statistic merge_parts(int first, int step, int count, Part part) {
-  if (first >= count) return {};
-  Statistic total = part(first);
-#pragma unroll 4
-  for (int i = first + step; i < count; i += step) total.merge(part(i));
+// Merges parts[first * stride], parts[(first + step) * stride] and so on, below `count`. Loads go
+// in batches, as they may have far to travel.
+template <int Batch, class Statistic>
+__device__ Statistic merge_parts(const Statistic* parts, int stride, int first, int step,
+                                 int count) {
+  Statistic total;
+#pragma unroll 1
+  for (; first < count; first += Batch * step) {
+    ::cuda::std::array<Statistic, Batch> batch;
+#pragma unroll
+    for (int i = 0; i < Batch; ++i) {
+      if (first + i * step < count) batch[i] = parts[(first + i * step) * stride];
+    }
+    total.merge(batch);
+  }
   return total;
+}
+
+// Gives every lane of a warp the merge of at most kWarp parts.
+template <class Statistic>
+__device__ Statistic merge_in_warp(const Statistic* parts, int count) {
+  const Lanes lanes = Lanes::covering(count);
+  const int lane = threadIdx.x & (lanes.count - 1);
+  return (lane < count ? parts[lane] : Statistic{}).across(lanes);
 }
 
 // `scratch` holds one statistic for each warp and must not be in use.
 template <class Statistic>
 __device__ Statistic across_block(const Statistic& own, Statistic* scratch) {
-  const int lane = threadIdx.x % kWarp;
-  const int warps = blockDim.x / kWarp;
   const Statistic of_warp = own.across(Lanes{kWarp});
-  if (warps == 1) return of_warp;
-  if (lane == 0) scratch[threadIdx.x / kWarp] = of_warp;
+  if (blockDim.x == kWarp) return of_warp;
+  if (threadIdx.x % kWarp == 0) scratch[threadIdx.x / kWarp] = of_warp;
   __syncthreads();
-  constexpr int kMaxWarps = kMaxThreads / kWarp;
-  const int warp = lane % kMaxWarps;
-  return (warp < warps ? scratch[warp] : Statistic{}).across(Lanes{kMaxWarps});
+  return merge_in_warp(scratch, blockDim.x / kWarp);
 }
-
-// Where the blocks of a team leave `count` statistics each for the others: their shared memory
-// in a cluster, else the workspace. Write outbox(), sync(), read from(), done_reading(), leave().
-template <class Statistic>
-class Exchange {
- public:
-  __device__ Exchange(const Team& team, Statistic* shared, void* workspace, int count)
-      : team_(team),
-        count_(count),
-        outbox_(team.spans_grid ? static_cast<Statistic*>(workspace) + blockIdx.x * count
-                                : shared) {}
-
-  __device__ Statistic* outbox() const { return outbox_; }
-
-  __device__ void sync() const {
-    if (team_.spans_grid) return cooperative_groups::this_grid().sync();
-#if __CUDA_ARCH__ >= 900
-    if (team_.size > 1) return cooperative_groups::this_cluster().sync();
-#endif
-    __syncthreads();
-  }
-
-  __device__ const Statistic* from(int rank, int own_rank) const {
-#if __CUDA_ARCH__ >= 900
-    if (!team_.spans_grid) return cooperative_groups::this_cluster().map_shared_rank(outbox_, rank);
-#endif
-    return outbox_ + (rank - own_rank) * count_;
-  }
-
-  // A block's shared memory must outlive its peers' reads; arriving early hides the wait.
-  __device__ void done_reading() const {
-#if __CUDA_ARCH__ >= 900
-    if (in_cluster()) __cluster_barrier_arrive_relaxed();
-#endif
-  }
-  __device__ void leave() const {
-#if __CUDA_ARCH__ >= 900
-    if (in_cluster()) __cluster_barrier_wait();
-#endif
-  }
-
- private:
-  __device__ bool in_cluster() const { return team_.size > 1 && !team_.spans_grid; }
-
-  Team team_;
-  int count_;
-  Statistic* outbox_;
-};
 
 }  // namespace opbench::cuda

@@ -17,11 +17,7 @@ struct SliceOp {
 
   const T* x;
   T* y;
-  AxisView view;
   void* workspace;
-  Hints hints;
-
-  __device__ bool same_alignment() const { return misalignment(x) == misalignment(y); }
 };
 
 template <class T, int Width, class Epilogue>

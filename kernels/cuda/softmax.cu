@@ -8,7 +8,6 @@
 #include "kernels/implementation.hpp"
 
 namespace opbench::cuda {
-int g_hints = 0;
 namespace {
 
 // Subtracting before scaling keeps huge inputs exact, which one fused multiply-add would not.
@@ -26,20 +25,34 @@ struct alignas(8) MaxAndSum {
   float max = -FLT_MAX;
   float sum = 0;
 
+  MaxAndSum() = default;
+  __device__ MaxAndSum(float known_max, float known_sum) : max(known_max), sum(known_sum) {}
+
   template <std::size_t Count>
-  __device__ void absorb(const ::cuda::std::array<float, Count>& values) {
-    float new_max = max;
+  __device__ explicit MaxAndSum(const ::cuda::std::array<float, Count>& values,
+                                float at_least = -FLT_MAX)
+      : max(at_least) {
 #pragma unroll
-    for (const float value : values) new_max = fmaxf(new_max, value);
-    float added = exp_of_difference(values[0], new_max);
+    for (const float value : values) max = fmaxf(max, value);
+    sum = exp_of_difference(values[0], max);
 #pragma unroll
-    for (std::size_t i = 1; i < Count; ++i) added += exp_of_difference(values[i], new_max);
-    *this = {new_max, sum_under(new_max) + added};
+    for (std::size_t i = 1; i < Count; ++i) sum += exp_of_difference(values[i], max);
   }
 
-  __device__ void merge(const MaxAndSum& other) {
-    const float new_max = fmaxf(max, other.max);
-    *this = {new_max, sum_under(new_max) + other.sum_under(new_max)};
+  template <std::size_t Count>
+  __device__ void absorb(const ::cuda::std::array<float, Count>& values) {
+    const MaxAndSum added(values, max);
+    *this = {added.max, sum_under(added.max) + added.sum};
+  }
+
+  template <std::size_t Count>
+  __device__ void merge(const ::cuda::std::array<MaxAndSum, Count>& parts) {
+    float new_max = max;
+#pragma unroll
+    for (const MaxAndSum& part : parts) new_max = fmaxf(new_max, part.max);
+    *this = {new_max, sum_under(new_max)};
+#pragma unroll
+    for (const MaxAndSum& part : parts) sum += part.sum_under(new_max);
   }
 
   __device__ MaxAndSum across(const Lanes& lanes) const {
@@ -96,36 +109,32 @@ const Registration<Provider> registration(
 Softmax::Softmax(const SoftmaxProblem& problem) : problem_(problem) {
   if (problem.view.elements() == 0) return;
   const DeviceLimits device = current_device_limits();
-  aligned_ = best_plan({problem.view, size_of(problem.dtype), true}, device);
-  unaligned_ = best_plan({problem.view, size_of(problem.dtype), false}, device);
+  for (const Alignment alignment : {Alignment::vector, Alignment::alike, Alignment::mixed}) {
+    plans_[alignment] = best_plan({problem.view, size_of(problem.dtype), alignment}, device);
+  }
 }
 
 std::size_t Softmax::workspace_bytes() const {
-  return std::max(aligned_.workspace_bytes, unaligned_.workspace_bytes);
+  std::size_t bytes = 0;
+  for (const auto& [alignment, plan] : plans_) bytes = std::max(bytes, plan.workspace_bytes());
+  return bytes;
 }
 
 void Softmax::operator()(const void* x, void* y, void* workspace, cudaStream_t stream) const {
-  if (problem_.view.elements() == 0) return;
-  const bool aligned = misalignment(static_cast<const char*>(x)) == 0 &&
-                       misalignment(static_cast<const char*>(y)) == 0;
-  softmax_with_plan(problem_, aligned ? aligned_ : unaligned_, x, y, workspace, stream);
+  if (plans_.empty()) return;
+  softmax_with_plan(problem_, plans_.at(alignment_of(x, y)), x, y, workspace, stream);
 }
 
 void softmax_with_plan(const SoftmaxProblem& problem, const Plan& plan, const void* x, void* y,
                        void* workspace, cudaStream_t stream) {
-  const auto policy = [](int bit) -> std::uint64_t {
-    return (g_hints & bit) ? 0x12F0000000000000 : 0x1000000000000000;
-  };
-  const Hints hints{policy(4), policy(1), policy(2)};
+  const Launch launch{problem.view, plan, stream};
   with_element_type(problem.dtype, [&]<class T>(T) {
     const auto* in = static_cast<const T*>(x);
     auto* out = static_cast<T*>(y);
     if (problem.kind == SoftmaxKind::softmax) {
-      launch(SliceOp<T, MaxAndSum, Probability>{in, out, problem.view, workspace, hints}, plan,
-             stream);
+      launch(SliceOp<T, MaxAndSum, Probability>{in, out, workspace});
     } else {
-      launch(SliceOp<T, MaxAndSum, LogProbability>{in, out, problem.view, workspace, hints}, plan,
-             stream);
+      launch(SliceOp<T, MaxAndSum, LogProbability>{in, out, workspace});
     }
   });
 }

@@ -3,13 +3,12 @@
 #include <cuda_runtime_api.h>
 
 #include <cstddef>
+#include <map>
 
 #include "kernels/cuda/plan.hpp"
 #include "kernels/softmax.hpp"
 
 namespace opbench::cuda {
-
-extern int g_hints;
 
 // Softmax or log_softmax of one shape on the current device. Construction plans the launch; calls
 // neither allocate nor synchronise, and may be captured in a graph.
@@ -24,8 +23,7 @@ class Softmax {
 
  private:
   SoftmaxProblem problem_;
-  Plan aligned_;
-  Plan unaligned_;
+  std::map<Alignment, Plan> plans_;
 };
 
 // Runs one of candidate_plans(), for tests and tuning.

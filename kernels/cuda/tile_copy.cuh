@@ -1,98 +1,170 @@
 #pragma once
 
-// Moves a tile between global and shared memory in aligned vectors, whatever its own alignment:
+// Moves tiles between global and shared memory in aligned vectors, whatever their own alignment:
 // each element sits as far from a vector boundary in shared memory as it does in x.
 
+#include <algorithm>
+#include <climits>
 #include <cstdint>
+#include <numeric>
 
+#include "kernels/cuda/divisor.cuh"
 #include "kernels/cuda/global_memory.cuh"
 
 namespace opbench::cuda {
 
-// Division by multiplication, exact while dividend * divisor < 2^31.
-struct Divisor {
-  int value;
-  std::uint32_t reciprocal;
-
-  explicit Divisor(int divisor) : value(divisor), reciprocal(0x7fffffffU / divisor + 1) {}
-
-  __device__ int quotient(int dividend) const { return __umulhi(2 * dividend, reciprocal); }
+// How a block's threads spread over a strip. Rows a whole number of alignment periods apart are
+// aligned alike, so a thread works out its place once and then only strides.
+struct StripWalk {
+  Divisor per_row{1};
+  int places = 0;
+  int step = 0;
+  std::int64_t global_step = 0;
 };
 
-// `segments` runs of `length` elements. Whole rows of the tensor make a single run.
-template <class T>
-struct TileCopy {
-  static constexpr int kVector = kVectorElements<T>;
-
-  T* shared;  // on a vector boundary
-  int shift;  // where the first element is in `shared`
-  int segments;
-  int length;
+struct StripLayout {
+  bool whole_rows;  // the tile is then one contiguous run
   int shared_pitch;
   std::int64_t global_pitch;
-  Divisor vectors_per_segment;
+  StripWalk vectors;
+  StripWalk loose_elements;
 
-  // Calls visit(shared index, global offset) for each vector that lies wholly inside a run, or,
-  // with `Partial`, that touches one.
-  template <bool Partial, class Visit>
-  __device__ void for_each_vector(Visit visit) const {
-    constexpr int kOverhang = Partial ? kVector - 1 : 0;
-    if (segments == 1) {
-      const int end = shift + length + kOverhang - kVector;
-      const int skip = !Partial && shift > 0 ? 1 : 0;
-#pragma unroll 2
-      for (int at = (threadIdx.x + skip) * kVector; at <= end; at += blockDim.x * kVector) {
-        visit(at, at - shift);
-      }
+  StripLayout(const Tiles& tiles, int threads, std::int64_t inner, int vector)
+      : whole_rows(tiles.contiguous()), shared_pitch(tiles.pitch), global_pitch(inner) {
+    const int period = vector / static_cast<int>(std::gcd(inner, vector));
+    const auto walk = [&](int per_row) -> StripWalk {
+      const int rows_at_once = std::max(1, threads / per_row / period) * period;
+      return {Divisor(per_row), std::min(tiles.rows, rows_at_once) * per_row,
+              rows_at_once * shared_pitch, rows_at_once * inner};
+    };
+    if (whole_rows) {
+      vectors.global_step = vectors.step = threads * vector;
       return;
     }
-#pragma unroll 2
-    for (int i = threadIdx.x; i < segments * vectors_per_segment.value; i += blockDim.x) {
-      const int segment = vectors_per_segment.quotient(i);
-      const int start = shift + segment * shared_pitch;
-      const int column =
-          (i - segment * vectors_per_segment.value) * kVector - (start & (kVector - 1));
-      if (column >= -kOverhang && column + kVector <= length + kOverhang) {
-        visit(start + column, segment * global_pitch + column);
-      }
-    }
+    vectors = walk(tiles.pitch == tiles.columns ? tiles.columns / vector
+                                                : (tiles.columns + 2 * (vector - 1)) / vector);
+    loose_elements = walk(2 * vector);
   }
+};
 
-  // Likewise for each element that no whole vector covers.
-  template <class Visit>
-  __device__ void for_each_loose_element(Visit visit) const {
-    for (int i = threadIdx.x; i < segments * 2 * kVector; i += blockDim.x) {
-      const int segment = static_cast<unsigned>(i) / (2 * kVector);
-      const int slot = i & (2 * kVector - 1);
-      const int start = shift + segment * shared_pitch;
-      const int head = -start & (kVector - 1);
-      const int column = slot < head ? slot : slot + (max(length - head, 0) & -kVector);
-      if (column < length) visit(start + column, segment * global_pitch + column);
-    }
-  }
+// For tiles of `columns` columns whose first element is `shift` past a vector boundary.
+template <class T>
+class TileCopy {
+ public:
+  __device__ TileCopy(const StripLayout& strip, const T* first, int columns)
+      : strip_(strip),
+        shift_(misalignment(first)),
+        columns_(columns),
+        first_load_(strip.whole_rows ? run_place<true>(first) : vector_place<true>(threadIdx.x)) {}
 
-  // Reading a neighbour's elements along with ours is free, but not at the tensor's two ends.
-  __device__ void load(const T* x, bool may_overhang, std::uint64_t policy) const {
-    const auto copy = [&](int at, std::int64_t from) {
-      start_vector_copy(shared + at, x + from, policy);
+  __device__ int shift() const { return shift_; }
+
+  // Reads the neighbours' elements that share a vector with ours, but nothing from `x_end` on.
+  __device__ void start_load(T* shared, const T* x, int rows, const T* x_end,
+                             Eviction eviction) const {
+    const auto base = static_cast<std::uint32_t>(__cvta_generic_to_shared(shared));
+    const auto copy = [&](int at, const T* from, int elements) {
+      start_vector_copy(base + at * sizeof(T), from, eviction, elements * sizeof(T));
     };
-    if (may_overhang) {
-      for_each_vector<true>(copy);
+    const auto next = [this](int i) { return vector_place<true>(i); };
+    if (x + rows * strip_.global_pitch + kVector <= x_end) {
+      walk(strip_.vectors, first_load_, next, x, rows,
+           [&](int at, const T* from) { copy(at, from, kVector); });
     } else {
-      for_each_vector<false>(copy);
-      for_each_loose_element([&](int at, std::int64_t from) { shared[at] = x[from]; });
+      walk(strip_.vectors, first_load_, next, x, rows, [&](int at, const T* from) {
+        copy(at, from, static_cast<int>(min(x_end - from, std::ptrdiff_t{kVector})));
+      });
     }
-    wait_for_vector_copies();
-    __syncthreads();
   }
 
-  __device__ void store(T* y, bool aligned, std::uint64_t policy) const {
-    __syncthreads();
-    for_each_vector<false>([&](int at, std::int64_t to) {
-      store_vector(y + to, load_pack<kVector>(shared + at), policy, aligned);
-    });
-    for_each_loose_element([&](int at, std::int64_t to) { y[to] = shared[at]; });
+  __device__ void store(const T* shared, T* y, int rows, Eviction eviction) const {
+    const auto vector = [this](int i) { return vector_place<false>(i); };
+    walk(strip_.vectors, strip_.whole_rows ? run_place<false>(y) : vector(threadIdx.x), vector, y,
+         rows, [&](int at, T* to) { store_global(to, load_pack<kVector>(shared + at), eviction); });
+
+    const auto put = [&](int at, T* to) { *to = shared[at]; };
+    if (strip_.whole_rows) {
+      const int length = rows * columns_;
+      const int index = loose_column(threadIdx.x, shift_, length);
+      if (index < length) put(shift_ + index, y + index);
+      return;
+    }
+    const auto loose = [this](int i) {
+      return place(strip_.loose_elements, i,
+                   [this](int item, int start) { return loose_column(item, start, columns_); });
+    };
+    walk(strip_.loose_elements, loose(threadIdx.x), loose, y, rows, put);
   }
+
+ private:
+  static constexpr int kVector = kVectorElements<T>;
+
+  // A thread's first item. It goes on while it is before shared[rows * pitch + limit].
+  struct Place {
+    int at;
+    int limit;
+    std::int64_t offset;
+  };
+
+  // The elements of a run that no whole vector covers: first those before the vectors.
+  __device__ static int loose_column(int item, int start, int length) {
+    const int head = -start & (kVector - 1);
+    return item < head ? item : item + (max(length - head, 0) & -kVector);
+  }
+
+  // column_of(item, start) places an item in the row that begins at shared[start].
+  template <class Column>
+  __device__ Place place(const StripWalk& walk, int index, Column column_of) const {
+    const auto [row, item] = walk.per_row.divide(index);
+    const int start = shift_ + row * strip_.shared_pitch;
+    const int column = column_of(item, start);
+    const bool exists = column < columns_ && index < walk.places;
+    return {exists ? start + column : INT_MAX, shift_ + column, row * strip_.global_pitch + column};
+  }
+
+  // Of the vectors that lie wholly inside a row or, with `Partial`, that touch one.
+  template <bool Partial>
+  __device__ Place vector_place(int index) const {
+    return place(strip_.vectors, index, [this](int item, int start) {
+      const int column = item * kVector - (start & (kVector - 1));
+      return Partial || (column >= 0 && column + kVector <= columns_) ? column : columns_;
+    });
+  }
+
+  // Warps start on cache lines; the threads that this puts before the run go round once.
+  template <bool Partial>
+  __device__ Place run_place(const T* global) const {
+    const auto lead = static_cast<int>(reinterpret_cast<std::uintptr_t>(global) % kLineBytes);
+    int at = (static_cast<int>(threadIdx.x) - lead / kVectorBytes) * kVector;
+    if (at < (Partial ? 0 : shift_)) at += blockDim.x * kVector;
+    return {at, shift_ - (Partial ? 0 : kVector - 1), at - shift_};
+  }
+
+  template <class Next, class Pointer, class Visit>
+  __device__ void walk(const StripWalk& walk, Place place, Next next, Pointer global, int rows,
+                       Visit visit) const {
+#pragma unroll 1
+    for (int index = threadIdx.x;; place = next(index)) {
+      const int end = rows * strip_.shared_pitch + place.limit;
+      Pointer item = global + place.offset;
+      int at = place.at;
+      const auto take = [&] {
+        visit(at, item);
+        at += walk.step;
+        item += walk.global_step;
+      };
+#pragma unroll 1
+      while (at < end - 3 * walk.step) take(), take(), take(), take();
+#pragma unroll 1
+      while (at < end) take();
+      if ((index += blockDim.x) >= walk.places) return;
+    }
+  }
+
+  const StripLayout& strip_;
+  int shift_;
+  int columns_;
+  Place first_load_;
 };
 
 }  // namespace opbench::cuda

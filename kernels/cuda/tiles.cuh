@@ -2,220 +2,175 @@
 
 // Slices of any layout. A block copies a tile of [outer, dim, inner] into shared memory with
 // aligned vectors, so the threads are free to walk it by column however odd the shape is.
-// Threads run along `inner` first, then along the axis ("phases"), then along `outer` ("slabs").
 
-#include <cstdint>
-
-#include "kernels/arithmetic.hpp"
-#include "kernels/cuda/column_run.cuh"
+#include "kernels/cuda/block_tile.cuh"
+#include "kernels/cuda/exchange.cuh"
 #include "kernels/cuda/reduce.cuh"
-#include "kernels/cuda/tile_copy.cuh"
 
 namespace opbench::cuda {
 
-// A tile plan, with the divisions that the host can prepare.
-struct TileGeometry : Tiles {
-  Divisor lanes;
-  Divisor threads_per_column;
-  Divisor vectors_per_row;
-  int merge_lane_bits;  // log2 of the lanes that merge one slice's statistics
-
-  TileGeometry(const Tiles& tiles, int threads, int vector_elements)
-      : Tiles(tiles),
-        lanes(tiles.columns / tiles.width),
-        threads_per_column(tiles.phases),
-        vectors_per_row(ceil_div(tiles.pitch, vector_elements)),
-        merge_lane_bits(0) {
-    while ((2 << merge_lane_bits) <= kWarp &&
-           (2 << merge_lane_bits) * tiles.slabs * tiles.columns <= threads) {
-      ++merge_lane_bits;
-    }
+// Calls visit with `count` as a compile-time constant if it is at most Largest, and says if it was.
+template <int Largest, class Visit>
+__device__ bool with_small_count(int count, Visit visit) {
+  if constexpr (Largest > 0) {
+    if (count < Largest) return with_small_count<Largest - 1>(count, visit);
+    if (count > Largest) return false;
+    visit(std::integral_constant<int, Largest>{});
   }
-};
-
-// totals[slice] becomes the merge of part(slice, 0 .. parts - 1).
-template <class Statistic, class Part>
-__device__ void merge_slices(const TileGeometry& tiles, int parts, Statistic* totals, Part part) {
-  const int slices = tiles.slabs * tiles.columns;
-  const Lanes lanes{1 << tiles.merge_lane_bits};
-  const int lane = threadIdx.x & (lanes.count - 1);
-  for (int first = 0; first < slices; first += blockDim.x >> tiles.merge_lane_bits) {
-    const int slice = first + (threadIdx.x >> tiles.merge_lane_bits);
-    const auto total =
-        merge_parts<Statistic>(lane, lanes.count, slice < slices ? parts : 0, [&](int i) {
-          return part(slice, i);
-        }).across(lanes);
-    if (slice < slices && lane == 0) totals[slice] = total;
-  }
+  return true;
 }
 
-// The part of the tensor that one block works on, a round at a time.
-template <class Op, int Width>
-class BlockTile {
-  using T = typename Op::Element;
-
- public:
-  struct Place {
-    int slab;
-    int phase;
-    int lane;
-  };
-
-  __device__ BlockTile(const Op& op, const Team& team, const TileGeometry& tiles, T* shared)
-      : op_(op), team_(team), tiles_(tiles), shared_(shared) {
-    const unsigned group = team.size == 1 ? blockIdx.x : blockIdx.x / team.size;
-    const unsigned band = tiles.strips == 1 ? group : group / tiles.strips;
-    const std::int64_t first_slab = std::int64_t{band} * tiles.slabs;
-    const std::int64_t first_column = std::int64_t{group - band * tiles.strips} * tiles.columns;
-    rank_ = blockIdx.x - group * team.size;
-    slabs_ = static_cast<int>(min(op.view.outer - first_slab, std::int64_t{tiles.slabs}));
-    columns_ = static_cast<int>(min(op.view.inner - first_column, std::int64_t{tiles.columns}));
-    origin_ = first_slab * op.view.dim * op.view.inner + first_column;
-  }
-
-  __device__ int rank() const { return rank_; }
-
-  __device__ void load(int round, std::uint64_t policy) {
-    const AxisView& view = op_.view;
-    const std::int64_t first_row = (std::int64_t{round} * team_.size + rank_) * tiles_.rows;
-    rows_ = static_cast<int>(
-        max(std::int64_t{0}, min(view.dim - first_row, std::int64_t{tiles_.rows})));
-    offset_ = origin_ + first_row * view.inner;
-    const std::int64_t end = offset_ + (slabs_ * rows_ - 1) * view.inner + columns_;
-    const T* x = op_.x;
-    const bool may_overhang = offset_ >= misalignment(x + offset_) &&
-                              end + (-misalignment(x + end) & (kVectorElements<T> - 1)) <=
-                                  view.outer * view.dim * view.inner;
-    copy().load(x + offset_, may_overhang, policy);
-  }
-
-  __device__ void flush() const {
-    if (tiles_.staged_store) copy().store(op_.y + offset_, op_.same_alignment(), op_.hints.store);
-  }
-
-  __device__ Place place_of(int thread) const {
-    const int line = tiles_.lanes.quotient(thread);
-    const int slab = tiles_.threads_per_column.quotient(line);
-    return {slab, line - slab * tiles_.phases, thread - line * tiles_.lanes.value};
-  }
-
-  __device__ bool holds(const Place& place) const {
-    return place.slab < slabs_ && place.lane * Width < columns_;
-  }
-
-  __device__ ColumnRun<Op, Width> run(const Place& place) const {
-    const int row = place.slab * rows_ + place.phase;
-    const int count = tiles_.threads_per_column.quotient(rows_ - place.phase + tiles_.phases - 1);
-    T* held = shared_ + misalignment(op_.x + offset_) + row * tiles_.pitch + place.lane * Width;
-    T* global = op_.y + offset_ + row * op_.view.inner + place.lane * Width;
-    const bool staged = tiles_.staged_store;
-    return {held,
-            tiles_.phases * tiles_.pitch,
-            staged ? held : global,
-            tiles_.phases * (staged ? tiles_.pitch : op_.view.inner),
-            holds(place) ? count : 0,
-            op_.hints.store,
-            staged};
-  }
-
- private:
-  __device__ TileCopy<T> copy() const {
-    const bool whole_rows = tiles_.strips == 1;
-    return {shared_,
-            misalignment(op_.x + offset_),
-            whole_rows ? min(rows_, 1) : rows_,
-            whole_rows ? slabs_ * rows_ * columns_ : columns_,
-            tiles_.pitch,
-            op_.view.inner,
-            tiles_.vectors_per_row};
-  }
-
-  const Op& op_;
-  const Team& team_;
-  const TileGeometry& tiles_;
-  T* shared_;
-  int rank_;
-  int slabs_;
-  int columns_;
-  int rows_ = 0;
-  std::int64_t origin_;
-  std::int64_t offset_ = 0;
-};
-
 // Each thread owns whole slices, so nothing is exchanged.
-template <class Op, int Width>
+template <class Op, int Width, bool Staged>
 __global__ void __launch_bounds__(kMaxThreads, Width <= 2 ? 3 : kMinResidentBlocks)
     private_tiles_kernel(const __grid_constant__ Op op,
                          const __grid_constant__ TileGeometry tiles) {
   extern __shared__ uint4 shared[];
-  const Team alone;
-  BlockTile<Op, Width> tile(op, alone, tiles, reinterpret_cast<typename Op::Element*>(shared));
-  tile.load(0, op.hints.last);
-  for (int unit = threadIdx.x; unit < tiles.slabs * tiles.lanes.value; unit += blockDim.x) {
-    const int slab = tiles.lanes.quotient(unit);
-    const typename BlockTile<Op, Width>::Place place{slab, 0, unit - slab * tiles.lanes.value};
-    if (!tile.holds(place)) continue;
-    auto run = tile.run(place);
-    run.count = tiles.rows;
-    run.add_and_store();
-  }
-  tile.flush();
-}
-
-// Threads, and perhaps the blocks of a team, share slices. As in long_rows_kernel, the second
-// pass runs backwards from the tile that is still on chip.
-template <class Op, int Width>
-__global__ void __launch_bounds__(kMaxThreads, kMinResidentBlocks)
-    shared_tiles_kernel(const __grid_constant__ Op op, const __grid_constant__ Team team,
-                        const __grid_constant__ TileGeometry tiles) {
-  using Statistic = typename Op::Statistic;
-  extern __shared__ uint4 shared[];
-  BlockTile<Op, Width> tile(op, team, tiles, reinterpret_cast<typename Op::Element*>(shared));
-  const auto place = tile.place_of(threadIdx.x);
-
-  typename ColumnRun<Op, Width>::Statistics statistics;
-#pragma unroll 1
-  for (int round = 0; round < team.rounds; ++round) {
-    if (round > 0) __syncthreads();
-    tile.load(round, round + 1 < team.rounds ? op.hints.again : op.hints.last);
-    tile.run(place).add_to(statistics);
-  }
-
-  const int units = tiles.slabs * tiles.lanes.value;
-  const int unit = place.slab * tiles.lanes.value + place.lane;
-  const int pitch = tiles.phases | 1;  // odd, against bank conflicts
-  auto* totals = reinterpret_cast<Statistic*>(shared + tiles.tile_bytes / kVectorBytes);
-  Statistic* parts = totals + units * Width;
-  if (unit < units) {
-#pragma unroll
-    for (int i = 0; i < Width; ++i) parts[(i * units + unit) * pitch + place.phase] = statistics[i];
-  }
+  const BlockTiles<Op, Width, Staged> block(op, tiles, shared, blockIdx.x, 0);
+  using Run = typename decltype(block)::Run;
+  const Eviction normal(false);
+  const auto tile = block.tile(0, 0);
+  wait_for_previous_kernel();
+  block.start_load(tile, normal);
+  commit_vector_copies();
+  wait_for_vector_copies<0>();
   __syncthreads();
 
-  const Exchange<Statistic> exchange(team, totals, op.workspace, units * Width);
-  merge_slices(tiles, tiles.phases, exchange.outbox(),
-               [&](int slice, int phase) { return parts[slice * pitch + phase]; });
-  exchange.sync();
-  if (team.size > 1) {
-    totals = parts;
-    merge_slices(tiles, team.size, totals,
-                 [&](int slice, int peer) { return exchange.from(peer, tile.rank())[slice]; });
-    exchange.done_reading();
-    __syncthreads();
+  const auto for_each_run = [&](auto visit) {
+#pragma unroll 1
+    for (int unit = threadIdx.x; unit < tiles.slabs.size * tiles.lanes.value; unit += blockDim.x) {
+      const auto [slab, lane] = tiles.lanes.divide(unit);
+      if (block.holds(slab, lane, 0))
+        visit(block.run(tile, slab, lane, 0, 1, tiles.rows.size, normal));
+    }
+  };
+  const bool done = with_small_count<Width <= 2 ? 8 : 4>(
+      tiles.rows.size, [&](auto size) { for_each_run([&](Run run) { run.map_short(size); }); });
+  if (!done) {
+    for_each_run([](const Run& run) {
+      typename Run::Statistics statistics;
+      run.add_to(statistics);
+      run.store(statistics);
+    });
   }
-  if (unit < units) {
-#pragma unroll
-    for (int i = 0; i < Width; ++i) statistics[i] = totals[i * units + unit];
+  block.flush(tile, normal);
+}
+
+// Merges each slice's `count` parts, the i-th at parts[slice * slice_stride + i * part_stride],
+// then calls done(slice, total, lane, lanes) on each of the threads that merged it.
+template <int Batch, class Statistic, class Done>
+__device__ void merge_slices(int slices, int lane_bits, const Statistic* parts, int count,
+                             int slice_stride, int part_stride, Done done) {
+  const Lanes lanes{1 << lane_bits};
+  const int lane = threadIdx.x & (lanes.count - 1);
+  const int lane_in_warp = threadIdx.x % kWarp;
+#pragma unroll 1
+  for (int thread = threadIdx.x; thread - lane_in_warp < slices << lane_bits;
+       thread += blockDim.x) {
+    const int slice = thread >> lane_bits;
+    const Statistic total = merge_parts<Batch>(parts + slice * slice_stride, part_stride, lane,
+                                               lanes.count, slice < slices ? count : 0)
+                                .across(lanes);
+    if (slice < slices) done(slice, total, lane, lanes.count);
+  }
+}
+
+// Threads, and perhaps the blocks of a team, share slices. A block's tiles pass through a ring of
+// buffers, loading a few tiles ahead of the arithmetic. The second pass runs backwards from the
+// tiles still in the ring, so if it holds them all, each element is read once.
+template <class Op, int Width, bool Staged>
+__global__ void __launch_bounds__(kMaxThreads, kMinResidentBlocks)
+    shared_tiles_kernel(const __grid_constant__ Op op, const __grid_constant__ TileGeometry tiles) {
+  using Statistic = typename Op::Statistic;
+  extern __shared__ uint4 shared[];
+  const Team& team = tiles.team;
+  const auto [group, rank] = tiles.team_size.divide(blockIdx.x);
+  const auto [line, lane] = tiles.lanes.divide(threadIdx.x);
+  const auto [slab, phase] = tiles.phases.divide(line);
+
+  const int units = tiles.slabs.size * tiles.lanes.value;
+  const int unit = slab * tiles.lanes.value + lane;
+  const int slices = units * Width;
+  const int pitch = tiles.phases.value | 1;  // odd, against bank conflicts
+  auto* totals = reinterpret_cast<Statistic*>(shared + tiles.buffers * tiles.buffer_bytes /
+                                                           unsigned{kVectorBytes});
+  Statistic* parts = totals + slices;
+  const Exchange<Statistic> exchange(team, rank, slices, parts + slices * pitch, op.workspace);
+
+  const BlockTiles<Op, Width, Staged> block(op, tiles, shared, group, rank);
+  const int evicted = team.rounds - tiles.buffers;  // tiles that must be read again
+  const Eviction spent(evicted > 0);
+  const auto tile_of = [&, rank = rank](int round, int buffer) {
+    return block.tile(round * team.size + rank, buffer);
+  };
+  const auto run_in = [&, slab = slab, lane = lane, phase = phase](const auto& tile) {
+    const Divisor& phases = tiles.phases;
+    const int count = phases.divide(tile.rows - phase + phases.value - 1).quotient;
+    return block.run(tile, slab, lane, phase, phases.value,
+                     block.holds(slab, lane, phase) ? count : 0, spent);
+  };
+
+  typename decltype(block)::Run::Statistics statistics;
+  int load_buffer = 0;
+  int buffer = -1;
+  wait_for_previous_kernel();
+#pragma unroll 1
+  for (int round = -kTilesAhead; round < team.rounds; ++round) {
+    if (round >= 0) {
+      wait_for_vector_copies<kTilesAhead - 1>();
+      __syncthreads();
+    }
+    if (const int ahead = round + kTilesAhead; ahead < team.rounds) {
+      block.start_load(tile_of(ahead, load_buffer), Eviction(evicted > 0 && ahead >= evicted));
+      if (++load_buffer == tiles.buffers) load_buffer = 0;
+    }
+    commit_vector_copies();
+    if (round < 0) continue;
+    if (++buffer == tiles.buffers) buffer = 0;
+    run_in(tile_of(round, buffer)).add_to(statistics);
   }
 
-#pragma unroll 1
-  for (int round = team.rounds - 1;; tile.load(--round, op.hints.last)) {
-    tile.run(place).store(statistics);
-    tile.flush();
-    if (round == 0) break;
-    __syncthreads();
+  // Slices are numbered so that neighbouring threads use neighbouring ones.
+  const auto for_each_slice = [&, skew = block.skew(phase)](auto visit) {
+#pragma unroll
+    for (int i = 0; i < Width; ++i) {
+      const int column = unit * Width + i - skew;
+      if (unit < units && column >= 0) visit(i, (column & (Width - 1)) * units + column / Width);
+    }
+  };
+  for_each_slice(
+      [&, phase = phase](int i, int slice) { parts[slice * pitch + phase] = statistics[i]; });
+  __syncthreads();
+  const auto keep = [&](int slice, const Statistic& total, int merger, int /*mergers*/) {
+    if (merger == 0) totals[slice] = total;
+  };
+  if (team.size > 1) exchange.open();
+  merge_slices<kPhaseBatch>(
+      slices, tiles.phase_merge_bits, parts, tiles.phases.value, pitch, 1,
+      [&](auto... merged) { team.size > 1 ? exchange.post(merged...) : keep(merged...); });
+  if (team.size > 1) {
+    merge_slices<kTeamBatch>(slices, tiles.team_merge_bits, exchange.collect(), team.size, 1,
+                             slices, keep);
   }
-  exchange.leave();
+  __syncthreads();
+  for_each_slice([&](int i, int slice) { statistics[i] = totals[slice]; });
+
+#pragma unroll 1
+  for (int round = team.rounds - 1; round >= 0; --round) {
+    if (evicted > 0) {
+      wait_for_vector_copies<kTilesAhead - 1>();
+      __syncthreads();
+      if (const int ahead = round - kTilesAhead; ahead >= 0 && ahead < evicted) {
+        const int free = buffer - kTilesAhead + (buffer < kTilesAhead ? tiles.buffers : 0);
+        block.start_load(tile_of(ahead, free), spent);
+      }
+      commit_vector_copies();
+    }
+    const auto tile = tile_of(round, buffer);
+    run_in(tile).store(statistics);
+    block.flush(tile, spent);
+    if (--buffer < 0) buffer = tiles.buffers - 1;
+  }
 }
 
 }  // namespace opbench::cuda

@@ -21,8 +21,9 @@ std::string kind_of(const cuda::Plan& plan) {
     return kind + fmt::format(" long {}", rows->vectors);
   }
   const auto& tiles = std::get<cuda::Tiles>(plan.walk);
-  return kind + fmt::format(" tiles {} {} {} {} {}", tiles.width, tiles.slabs > 1, tiles.strips > 1,
-                            tiles.phases > 1, tiles.staged_store);
+  return kind + fmt::format(" tiles {} {} {} {} {} {}", plan.team.rounds > tiles.buffers,
+                            tiles.width, tiles.slabs > 1, tiles.strips > 1, tiles.phases > 1,
+                            tiles.staged_store);
 }
 
 class GpuPlans : public ::testing::TestWithParam<std::string> {
@@ -31,7 +32,7 @@ class GpuPlans : public ::testing::TestWithParam<std::string> {
     if (shared_backend("cuda") == nullptr) GTEST_SKIP() << "no cuda device";
   }
 
-  static void expect_every_kind_right(const std::string& line) {
+  static void expect_every_kind_right(const std::string& line, cuda::Alignment alignment) {
     const Case test = case_from(line);
     const SoftmaxProblem problem = as_softmax(test.problem);
     const std::vector<HostTensor> tensors = tensors_for(test);
@@ -42,14 +43,14 @@ class GpuPlans : public ::testing::TestWithParam<std::string> {
 
     std::set<std::string> seen;
     for (const cuda::DeviceLimits& device : {real, tiny}) {
-      const cuda::Workload work{problem.view, size_of(problem.dtype), test.misalign.empty()};
+      const cuda::Workload work{problem.view, size_of(problem.dtype), alignment};
       for (const cuda::Plan& plan : cuda::candidate_plans(work, device)) {
         if (!seen.insert(kind_of(plan)).second) continue;
         const auto launch = [&](const Buffers& buffers) {
           cuda::softmax_with_plan(problem, plan, buffers.tensors[0], buffers.tensors[1],
                                   buffers.workspace, static_cast<cudaStream_t>(buffers.stream));
         };
-        ASSERT_EQ(fault_of(*shared_backend("cuda"), test, tensors, plan.workspace_bytes, launch),
+        ASSERT_EQ(fault_of(*shared_backend("cuda"), test, tensors, plan.workspace_bytes(), launch),
                   "")
             << line << ": " << describe(plan);
       }
@@ -62,10 +63,12 @@ TEST_P(GpuPlans, EveryKindIsRight) {
   for (const char* layout :
        {"1x1x1", "3001x3x1", "701x24x1", "301x100x1", "67x255x1", "9x1024x1", "5x4099x1",
         "1x150001x1", "901x2x3", "50x7x40", "3x5x2001", "2x13x4104", "3x300x24", "2x1001x7",
-        "1x3001x50", "2x700x136", "1x20000x12"}) {
+        "1x3001x50", "2x601x77", "1x90x1203", "2x700x136", "1x20000x12"}) {
     const std::string line = fmt::format("softmax shape={} axis=1 dtype={}", layout, GetParam());
-    expect_every_kind_right(line);
-    expect_every_kind_right("log_" + line + " misalign=x=1,y=2 fill=masked");
+    expect_every_kind_right(line, cuda::Alignment::vector);
+    expect_every_kind_right("log_" + line + " misalign=x=3,y=3 fill=masked",
+                            cuda::Alignment::alike);
+    expect_every_kind_right(line + " misalign=x=1,y=2", cuda::Alignment::mixed);
   }
 }
 

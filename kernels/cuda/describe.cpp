@@ -1,0 +1,26 @@
+#include <sstream>
+
+#include "kernels/cuda/plan.hpp"
+
+namespace opbench::cuda {
+
+std::string describe(const Plan& plan) {
+  std::ostringstream text;
+  if (const auto* rows = std::get_if<ShortRows>(&plan.walk)) {
+    text << "short_rows lanes=" << rows->lanes << " vectors=" << rows->vectors
+         << " rows=" << rows->rows;
+  } else if (const auto* row = std::get_if<LongRows>(&plan.walk)) {
+    text << "long_rows vectors=" << row->vectors << " chunk=" << row->chunk;
+  } else {
+    const auto& tiles = std::get<Tiles>(plan.walk);
+    text << "tiles slabs=" << tiles.slabs << " rows=" << tiles.rows << " columns=" << tiles.columns
+         << " strips=" << tiles.strips << " width=" << tiles.width << " phases=" << tiles.phases
+         << " buffers=" << tiles.buffers << " staged=" << tiles.staged_store;
+  }
+  text << " threads=" << plan.threads << " groups=" << plan.groups << " team=" << plan.team.size
+       << " grid=" << plan.team.spans_grid << " rounds=" << plan.team.rounds
+       << " shared=" << plan.shared_bytes;
+  return text.str();
+}
+
+}  // namespace opbench::cuda
