@@ -2,7 +2,7 @@ find_package(GTest REQUIRED)
 include(GoogleTest)
 
 # opbench again, with faulty kernels for the tests to choose through --kernel.
-add_executable(opbench_planted planted/host_kernels.cpp)
+add_executable(opbench_planted planted/host_kernels.cpp planted/pretend_devices.cpp)
 target_link_libraries(opbench_planted PRIVATE opbench_main opbench_all)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp support/*.cpp)

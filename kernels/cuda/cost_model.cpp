@@ -32,6 +32,8 @@ CostTerms cost_terms(const Workload& work, const Plan& plan, const DeviceLimits&
   const auto blocks = static_cast<double>(plan.blocks());
   const double waves = std::ceil(blocks / capacity);
   const double later_waves = when(waves > 1);
+  // The next launch's blocks fill the free slots unevenly, and then run where they landed.
+  const double crowded = when(waves == 1 && capacity < 2 * blocks);
 
   // Three scales, each in rough microseconds: all memory traffic, one instruction from every
   // thread of the busiest multiprocessor, and one dependent step of every wave.
@@ -46,20 +48,17 @@ CostTerms cost_terms(const Workload& work, const Plan& plan, const DeviceLimits&
   const double kept = d.reread * bytes / waves / static_cast<double>(device.l2_bytes);
   const double starved = 16e3 * multiprocessors / (d.bytes_in_flight * std::min(blocks, capacity));
   return {
+      // Each kernel's own fixed and running costs.
       short_rows * memory,
       short_rows * issue * d.accesses,
-      short_rows * issue * d.slices,
-      short_rows * issue * d.elements,
       short_rows * step * d.elements,
       long_rows,
       long_rows * issue,
-      long_rows * issue * d.accesses,
       long_rows * issue * later_rounds,
       long_rows * step * d.elements,
       private_tiles,
       private_tiles * memory,
       private_tiles * issue,
-      private_tiles * issue * d.slices,
       private_tiles * issue * d.accesses,
       private_tiles * step * d.elements,
       shared_tiles,
@@ -68,64 +67,41 @@ CostTerms cost_terms(const Workload& work, const Plan& plan, const DeviceLimits&
       shared_tiles * issue * later_rounds,
       shared_tiles * issue * d.accesses,
       shared_tiles * step * d.elements,
-      issue * d.elements,
-      issue * d.merges,
+      // Work and waits within a block.
       issue * d.team_merges,
-      issue * d.shuffles,
-      issue * d.staged_elements,
       issue * d.staged_elements * d.strip_ends,
       issue * d.bank_conflicts,
       step * d.bank_conflicts,
-      step,
       step * d.accesses,
       step * d.merges,
-      step * d.team_merges,
-      step * d.shuffles,
-      step * later_rounds,
       step * d.slices,
-      std::min(1.0, d.staged_elements),
+      when(d.staged_elements > 0),
+      // Teams.
       cluster,
-      cluster * memory / resident,
-      cluster * plan.team.size,
-      cluster * memory * plan.team.size,
       grid,
       grid * blocks / multiprocessors,
       grid * d.team_merges,
+      // Memory traffic beyond the least possible.
       memory * d.reread,
       memory * d.reread * std::min(1.0, kept),
-      memory * d.strip_ends,
+      memory * d.strip_ends * std::min(1.0, bytes / 2 / static_cast<double>(device.l2_bytes)),
+      memory * d.strip_ends * later_waves * when(work.view.inner * work.element_bytes > 4096),
       memory * d.strip_ends * d.strip_ends,
-      memory * std::sqrt(d.strip_ends),
       memory * d.split_lines,
       memory * d.split_sectors,
       memory * d.store_sectors,
       memory * d.store_lines,
-      memory * std::max(0.0, d.store_sectors - 0.5),
-      memory * std::max(0.0, d.store_lines - 1),
-      step * d.accesses * d.store_lines,
-      memory * starved,
+      // Too little in flight, and too little overlap of memory and arithmetic.
       memory * std::max(0.0, starved - 0.5),
-      memory / resident,
       memory * std::max(0.0, multiprocessors / blocks - 1),
-      memory * (1 - packing),
-      memory * (waves * capacity / std::max(blocks, capacity) - 1),
       memory / waves,
-      blocks / multiprocessors,
-      memory * plan.threads / kMaxThreads,
-      std::max(0.0, arithmetic - 0.5 * memory),
-      arithmetic / waves,
       arithmetic / resident,
       single_tile * arithmetic / waves,
-      shared_tiles * memory * std::min(1.0, later_rounds),
       later_waves * plan.shared_bytes / 64e3,
-      later_waves,
-      later_waves * instructions / 1e3,
       d.strip_ends,
-      plan.threads / 512.0,
       d.bytes_in_flight / 64e3,
-      when(waves == 1 && capacity < 2 * blocks) * arithmetic * (capacity / blocks - 1),
-      when(waves == 1 && capacity < 2 * blocks) * memory * (capacity / blocks - 1),
-      when(waves == 1 && capacity < 2 * blocks) * when(resident == 3) * memory,
+      crowded * memory * (capacity / blocks - 1),
+      crowded * when(resident == 3) * memory,
   };
 }
 

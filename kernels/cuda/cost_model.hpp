@@ -10,7 +10,7 @@
 
 namespace opbench::cuda {
 
-inline constexpr std::size_t kCostTerms = 80;
+inline constexpr std::size_t kCostTerms = 49;
 using CostTerms = std::array<double, kCostTerms>;
 
 CostTerms cost_terms(const Workload& work, const Plan& plan, const DeviceLimits& device);

@@ -54,7 +54,6 @@ Demands demands_for(const Workload& work, const Plan& plan, const ShortRows& wal
                   .elements = 1.0 * walk.rows * (vectors * vector + (has_loose ? 2 : 0)),
                   .accesses = 1.0 * walk.rows * walk.vectors,
                   .slices = 1.0 * walk.rows,
-                  .shuffles = walk.rows * std::log2(walk.lanes),
                   .split_sectors = has_loose ? std::min(1.0, ratio(kSectorBytes, row_bytes)) : 0};
   WarpAccess addresses{};
   for (int lane = 0; lane < kWarp; ++lane) {
@@ -108,7 +107,6 @@ Demands demands_for(const Workload& work, const Plan& plan, const Tiles& tiles) 
                   .team_merges = plan.team.size > 1
                                      ? ratio(1.0 * tiles.slices() * plan.team.size, plan.threads)
                                      : 0,
-                  .shuffles = std::log2(std::min(tiles.phases, 4 * kWarp)),
                   .staged_elements = tiles.staged_store ? accesses * tiles.width : 0,
                   .bank_conflicts =
                       accesses * extra_passes(tile_access(work, tiles, tiles.pitch), access_bytes)};

@@ -20,7 +20,6 @@ struct Demands {
   double slices = 1;    // statistics that it finishes
   double merges = 0;    // of statistics from its own block
   double team_merges = 0;
-  double shuffles = 0;
   double staged_elements = 0;
   double bank_conflicts = 0;
 

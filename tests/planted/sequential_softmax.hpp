@@ -101,6 +101,11 @@ OPBENCH_HOST_DEVICE inline void softmax_slice(const Call& call, std::int64_t sli
   if (last && call.fault == Fault::changed_input) call.x[elements - 1] = max + 1;
 }
 
+inline void run_on_host(Fault fault, const AxisView& view, const Buffers& buffers) {
+  const Call call = call_for(fault, view, buffers);
+  for (std::int64_t slice = 0; slice < view.slices(); ++slice) softmax_slice(call, slice);
+}
+
 // Registers `launch(view, buffers, calls so far)` as an f32 softmax.
 template <class Launch>
 void plant(const char* name, const char* backend, Launch launch) {

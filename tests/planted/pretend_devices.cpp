@@ -1,0 +1,77 @@
+// Three "mlu" devices that are really the host, with a clock that moves only when told to. They
+// let tests cover several devices, and the gate, with no hardware and no timing.
+
+#include <cstdlib>
+#include <fstream>
+#include <iterator>
+
+#include "app/backends/cpu_backend.hpp"
+#include "tests/planted/sequential_softmax.hpp"
+
+namespace opbench::planted {
+namespace {
+
+double clock_us = 0;
+
+class PretendBackend final : public CpuBackend {
+ public:
+  explicit PretendBackend(int index) : index_(index) {}
+
+  [[nodiscard]] DeviceInfo device() const override {
+    return {.backend = {"mlu", std::to_string(index_)},
+            .model = "Pretend",
+            .default_baseline = "steady",
+            .siblings = 3};
+  }
+  [[nodiscard]] MemoryTraits memory_traits() const override { return {4096, 4096, true}; }
+
+  void copy(std::byte* to, const std::byte* from, std::size_t bytes) override {
+    CpuBackend::copy(to, from, bytes);
+    clock_us += 5;
+  }
+
+  Timer make_timer(const std::string& /*method*/, const Batch& batch) override {
+    return [batch] {
+      batch.prepare();
+      clock_us = 0;
+      batch.work();
+      return clock_us;
+    };
+  }
+
+ private:
+  int index_;
+};
+
+// PLANTED_COSTS names a file of times. Each process takes the first; the last one stays.
+double take_cost() {
+  const char* path = std::getenv("PLANTED_COSTS");
+  std::ifstream file(path == nullptr ? "" : path);
+  const std::vector<double> costs(std::istream_iterator<double>{file}, {});
+  std::ofstream rest(path == nullptr ? "" : path);
+  std::copy(costs.begin() + (costs.size() > 1 ? 1 : 0), costs.end(),
+            std::ostream_iterator<double>(rest, " "));
+  return costs.at(0);
+}
+
+const bool planted = [] {
+  registered<BackendProvider>().push_back(
+      {"mlu", false, [](int device) { return std::make_unique<PretendBackend>(device); }});
+  plant("steady", "mlu", [](const AxisView& view, const Buffers& buffers, int) {
+    run_on_host(Fault::none, view, buffers);
+    clock_us += 10;
+  });
+  plant("costed", "mlu", [](const AxisView& view, const Buffers& buffers, int) {
+    static const double cost = take_cost();
+    run_on_host(Fault::none, view, buffers);
+    clock_us += cost;
+  });
+  plant("crash", "mlu", [](const AxisView& view, const Buffers& buffers, int) {
+    if (view.dim == kFatalWidth) std::abort();
+    run_on_host(Fault::none, view, buffers);
+  });
+  return true;
+}();
+
+}  // namespace
+}  // namespace opbench::planted
