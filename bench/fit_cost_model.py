@@ -82,7 +82,8 @@ def fit(data: Timings) -> Floats:
 
 def report(label: str, data: Timings, weights: Floats) -> None:
     costs = np.split(data.terms @ weights, data.starts[1:])
-    loss = np.expm1(data.regret[data.starts + [cost.argmin() for cost in costs]])
+    chosen = data.starts + np.array([cost.argmin() for cost in costs], dtype=np.intp)
+    loss = np.expm1(data.regret[chosen])
     print(
         f"{label}: the choice is behind the best plan by {loss.mean():.1%} on average, "
         f"{np.quantile(loss, 0.95):.1%} at the 95th percentile and {loss.max():.1%} at worst",

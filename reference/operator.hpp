@@ -27,7 +27,7 @@ struct AttributeInfo {
   std::string name;
   AttributeValue fallback;
   std::string help;
-  std::vector<std::string> choices = {};  // for text
+  std::vector<std::string> choices;  // for text
 };
 
 // Some elements of one output, as the reference has them.

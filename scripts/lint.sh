@@ -23,11 +23,15 @@ files '*.py' ':!tests' | xargs -0 mypy --strict
 check-jsonschema --schemafile configs/spec.schema.json configs/{smoke,benchmark,models}.json
 
 tidy() { if (($# > 0)); then printf '%s\0' "$@"; else files '*.cpp' '*.cu'; fi; }
-tidy "$@" | { grep -z '\.cpp$' || true; } | xargs -0 -r -n 1 -P "$(nproc)" clang-tidy --quiet -p build
+# The packaged clang-tidy has no omp.h, and GCC's other private headers would confuse it.
+mkdir -p "$tools/openmp"
+ln -sf "$(g++ -print-file-name=include/omp.h)" "$tools/openmp/"
+tidy "$@" | { grep -z '\.cpp$' || true; } | xargs -0 -r -n 1 -P "$(nproc)" clang-tidy --quiet \
+  -p build --extra-arg="-isystem$PWD/$tools/openmp"
 
 # clang does not take nvcc's flags, so CUDA files get their own.
 cuda=$(dirname "$(dirname "$(sed -n 's/^CMAKE_CUDA_COMPILER:[A-Z]*=//p' build/CMakeCache.txt)")")
 tidy "$@" | { grep -z '\.cu$' || true; } | xargs -0 -r -I{} -P "$(nproc)" clang-tidy --quiet {} -- \
   -std=c++20 -I. -x cuda --cuda-device-only --cuda-gpu-arch=sm_90 --cuda-path="$cuda" -nocudalib \
-  -isystem "$cuda/include/cccl" -Wno-unknown-cuda-version
+  -isystem "$cuda/include/cccl" -Wno-unknown-cuda-version -Xclang -target-sdk-version=12.0
 echo "lint: clean"

@@ -72,7 +72,7 @@ TEST(Summary, HasCountsMeansAndTheWorstCases) {
   for (const Cell& line : summary_lines(mixed_report())) text += line.text + "\n";
   EXPECT_EQ(text,
             "4 cases: 2 passed, 1 wrong, 1 could not run\n"
-            "Speed-up over peer: geometric mean 2.00x on 2 cases; lowest 0.500x, in slow\n"
+            "Speed-up over peer: geometric mean 2.00x in 2 cases; lowest 0.500x, in slow\n"
             "Share of the floor: geometric mean 32%\n"
             "Furthest from the floor: 20% in slow\n"
             "Against main.json, threshold 3%: 1 equal, 1 regressed, 2 new, 1 missing\n");

@@ -14,7 +14,7 @@ namespace fs = std::filesystem;
 
 // However many runs fail in a row, the file from before the first is kept until one passes.
 std::optional<fs::path> protect_earlier_results(const fs::path& path, ExitCode code) {
-  const fs::path copy = fs::path(path) += ".before-failure";
+  fs::path copy = fs::path(path) += ".before-failure";
   if (code == ExitCode::passed || !is_replaceable(path) || !fs::exists(path)) return std::nullopt;
   if (!fs::exists(copy)) write_file(copy, read_file(path, kMaxResultBytes));
   return copy;

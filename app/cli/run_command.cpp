@@ -215,8 +215,8 @@ class RunCommand {
       std::erase_if(suspects,
                     [&](std::size_t i) { return comparison.cases[i].slowdown <= threshold; });
       if (suspects.empty() || trial == kRetrials) return;
-      terminal_.say({fmt::format("Measuring {} slow case{} again in a new process", suspects.size(),
-                                 suspects.size() == 1 ? "" : "s"),
+      terminal_.say({fmt::format("Measuring {} again in a new process",
+                                 counted(suspects.size(), "slow case")),
                      Tone::faint});
       scheduler_.dismiss_workers();
       measure(suspects, false);

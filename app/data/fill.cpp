@@ -19,13 +19,15 @@ struct Draw {
 
   [[nodiscard]] double uniform() const { return static_cast<double>(bits(2) >> 11) * 0x1p-53; }
 
-  // The sum of eight uniform numbers: close to normal, and free of the maths library, whose last
-  // bit differs between machines.
+  // The sum of eight uniform 16-bit numbers: close to normal, and free of the maths library, whose
+  // last bit differs between machines.
   [[nodiscard]] double normal() const {
-    std::int64_t sum = 0;
-    for (const std::uint64_t word : {bits(0), bits(1)}) {
-      for (int shift = 0; shift < 64; shift += 16) sum += static_cast<std::uint16_t>(word >> shift);
-    }
+    constexpr std::uint64_t kAlternate = 0x0000ffff0000ffff;
+    const auto add_pairs = [](std::uint64_t word) {
+      return (word & kAlternate) + (word >> 16 & kAlternate);
+    };
+    const std::uint64_t halves = add_pairs(bits(0)) + add_pairs(bits(1));
+    const auto sum = static_cast<std::int32_t>(halves + (halves >> 32));
     constexpr double kMean = 4 * 65535.0;
     constexpr double kInverseDeviation = 1.224744871391589 / 65536;  // sqrt(12 / 8)
     return (static_cast<double>(sum) - kMean) * kInverseDeviation;

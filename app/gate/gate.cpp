@@ -60,8 +60,8 @@ std::string why_unrelated(const Run& before, const Run& after, const Comparison&
   for (const Judgement& judgement : comparison.cases) {
     if (judgement.change == Change::incomparable) return judgement.reason;
   }
-  const auto mismatch = obstacle(&*first_timed(before), *first_timed(after));
-  return mismatch ? mismatch->reason : "the runs have no timed case in common";
+  const Judgement unrelated = unjudged(Change::added, "the runs have no timed case in common");
+  return obstacle(&*first_timed(before), *first_timed(after)).value_or(unrelated).reason;
 }
 
 }  // namespace
@@ -95,9 +95,10 @@ Comparison compare_runs(const Run& before, const std::string& name, const Run& a
   std::vector<std::size_t> positions;
   for (const Result& result : after.cases) {
     const auto match = unmatched.extract(result.id);
-    const auto reason = obstacle(match ? match.mapped() : nullptr, result);
+    const Result* earlier = match.empty() ? nullptr : match.mapped();
+    const auto reason = obstacle(earlier, result);
     if (!reason) {
-      pairs.push_back({match.mapped(), &result});
+      pairs.push_back({earlier, &result});
       positions.push_back(comparison.cases.size());
     }
     comparison.cases.push_back(reason.value_or(Judgement{}));
@@ -131,13 +132,14 @@ Comparison compare_with_baselines(const Run& run, double threshold) {
   for (const Result& result : run.cases) {
     std::vector<Judgement> each;
     for (const Measurement& baseline : result.baselines) {
-      if (!result.kernel.time_us || !baseline.time_us || baseline.status != Status::pass) {
+      const std::optional<double> own_us = result.kernel.time_us;
+      if (!own_us || !baseline.time_us || baseline.status != Status::pass) {
         each.push_back(
             unjudged(Change::unmeasured, "no valid time to compare with " + baseline.name));
         continue;
       }
-      each.push_back(judge(*baseline.time_us, *result.kernel.time_us,
-                           deviation_within_run(result, baseline), comparisons, threshold));
+      each.push_back(judge(*baseline.time_us, *own_us, deviation_within_run(result, baseline),
+                           comparisons, threshold));
       each.back().reason = "against " + baseline.name;
     }
     if (each.empty()) each.push_back(unjudged(Change::unmeasured, "it has no baseline"));

@@ -36,8 +36,8 @@ std::map<std::string, double> floor_deviations(std::span<const ResultPair> pairs
   constexpr double kDeviationsInMedian = 0.6745;  // of a normal variable's absolute value
   std::map<std::string, std::vector<double>> changes;
   for (const auto& [before, after] : pairs) {
-    if (!before->floor_us || !after->floor_us) continue;
-    changes[after->device].push_back(std::abs(std::log(*after->floor_us / *before->floor_us)));
+    const double ratio = after->floor_us.value_or(0) / before->floor_us.value_or(0);
+    if (std::isnormal(ratio)) changes[after->device].push_back(std::abs(std::log(ratio)));
   }
   std::map<std::string, double> deviations;
   for (const auto& [device, sizes] : changes) {

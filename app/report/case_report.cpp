@@ -10,7 +10,12 @@ namespace {
 
 using Row = std::vector<Cell>;
 
-enum Column : std::uint8_t { kName = 0, kVerdict = 1, kTime = 5, kFloor = 8, kDelta = 9, kColumns };
+// Places in a row.
+constexpr std::size_t kName = 0;
+constexpr std::size_t kVerdict = 1;
+constexpr std::size_t kTime = 5;
+constexpr std::size_t kFloor = 8;
+constexpr std::size_t kDelta = 9;
 
 Row measurement_row(const Result& result, const Measurement& measurement) {
   const Figures figures = figures_of(result, measurement);
@@ -25,7 +30,7 @@ Row heading_row(const std::vector<Row>& body, const Result& result) {
   const std::vector<std::string> titles{
       "",     "",       "max abs", "max rel",  "of bound",
       "time", "spread", "GB/s",    "of floor", result.kernel.name + " is"};
-  Row row(kColumns);
+  Row row(titles.size());
   for (std::size_t i = 0; i < row.size(); ++i) {
     const bool used = std::ranges::any_of(body, [i](const Row& r) { return !r[i].text.empty(); });
     if (used) row[i] = {titles[i], Tone::faint};
@@ -34,10 +39,9 @@ Row heading_row(const std::vector<Row>& body, const Result& result) {
 }
 
 std::string method_text(const Result& result, const TimingMethod& timing) {
-  return fmt::format("{}, {} cache; median of {} samples of {} launch{} over {} buffer set{}",
-                     timing.clock, timing.cache, result.kernel.samples_us.size(), timing.launches,
-                     timing.launches == 1 ? "" : "es", timing.buffer_sets,
-                     timing.buffer_sets == 1 ? "" : "s");
+  return fmt::format("{}, {} cache; median of {} of {} over {}", timing.clock, timing.cache,
+                     counted(result.kernel.samples_us.size(), "sample"),
+                     counted(timing.launches, "call"), counted(timing.buffer_sets, "buffer set"));
 }
 
 }  // namespace
@@ -80,7 +84,7 @@ std::string case_report(const Result& result, const Painter& paint) {
   if (result.timing && result.kernel.time_us) {
     notes.push_back({method_text(result, *result.timing), Tone::faint});
   }
-  if (!notes.empty()) text += "\n";
+  if (!notes.empty()) text += '\n';
   for (const Cell& note : notes) text += "  " + paint(note) + "\n";
   return text;
 }

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "app/report/figures.hpp"
+#include "app/spec/text.hpp"
 
 namespace opbench {
 namespace {
@@ -27,9 +28,9 @@ Cell counts_line(const Run& run) {
   };
   const auto lacking = std::ranges::count_if(
       run.cases, [](const Result& r) { return r.kernel.status == Status::pass && !r.all_ran(); });
-  std::string text = fmt::format("{} case{}: {} passed, {} wrong, {} could not run",
-                                 run.cases.size(), run.cases.size() == 1 ? "" : "s",
-                                 count(Status::pass), count(Status::wrong), count(Status::error));
+  std::string text =
+      fmt::format("{}: {} passed, {} wrong, {} could not run", counted(run.cases.size(), "case"),
+                  count(Status::pass), count(Status::wrong), count(Status::error));
   if (lacking > 0) text += fmt::format("; in {} a requested baseline could not run", lacking);
   const bool clean = count(Status::pass) - lacking == std::ssize(run.cases);
   return {text, clean ? Tone::good : Tone::bad};
@@ -50,13 +51,13 @@ void add_speed_lines(const Run& run, std::vector<Cell>& lines) {
   }
   for (const auto& [name, scores] : speedups) {
     const auto& [lowest, id] = *std::ranges::min_element(scores);
-    lines.push_back({fmt::format(
-        "Speed-up over {}: geometric mean {}x on {} cases; lowest {}x, in {}", name,
-        figure_text(geometric_mean(scores)), scores.size(), figure_text(lowest), *id)});
+    lines.push_back({fmt::format("Speed-up over {}: geometric mean {}x in {}; lowest {}x, in {}",
+                                 name, figure_text(geometric_mean(scores)),
+                                 counted(scores.size(), "case"), figure_text(lowest), *id)});
   }
   if (floors.empty()) return;
   lines.push_back({"Share of the floor: geometric mean " + percent_text(geometric_mean(floors))});
-  std::ranges::stable_sort(floors, {}, &Scores::value_type::first);
+  std::ranges::sort(floors);
   floors.resize(std::min(kWorstShown, floors.size() - 1));
   for (const auto& [share, id] : floors) {
     lines.push_back(

@@ -113,7 +113,7 @@ void Terminal::conclude(const Report& report) {
        {failures, report.comparison ? gate_rows(report.run, *report.comparison) : Rows()}) {
     if (!rows.empty()) text += "\n" + table_text(rows, "ll", paint_, "");
   }
-  text += "\n";
+  text += '\n';
   if (const std::string& device = report.run.environment.device; !device.empty()) {
     text += paint_({"On " + device}) + "\n";
   }

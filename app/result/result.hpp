@@ -96,7 +96,7 @@ struct Shard {
   std::int64_t index = 0;  // as the user numbers it: from 0, or from 1 with `count` standing for 0
   std::int64_t count = 1;
   std::int64_t total_cases = 0;
-  std::string sweep = {};  // a digest of all the sweep's ids
+  std::string sweep;  // a digest of all the sweep's ids
 
   [[nodiscard]] std::int64_t slot() const { return index % count; }
 };

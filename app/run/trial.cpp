@@ -65,10 +65,12 @@ class Trial {
     for (const Contender& contender : contenders_) {
       workspace_bytes = std::max(workspace_bytes, contender.implementation->workspace_bytes());
     }
-    if (test.timed && types.front().elements() > 0) copies_.emplace(backend, bytes, test.hot_cache);
+    if (test.timed && types.front().elements() > 0)
+      copies_ = std::make_unique<Copies>(backend, bytes, test.hot_cache);
     const bool rotates = copies_ && !test.hot_cache;
-    sets_.emplace(backend, test, types, workspace_bytes,
-                  rotates ? buffer_sets_for(bytes, backend.memory_traits().cache_bytes) : 1);
+    sets_ = std::make_unique<BufferSets>(
+        backend, test, types, workspace_bytes,
+        rotates ? buffer_sets_for(bytes, backend.memory_traits().cache_bytes) : 1);
 
     const std::size_t copy_bytes = copies_ ? copies_->memory_bytes() : 0;
     std::byte* memory = pool.reserve(copy_bytes + sets_->memory_bytes(), bytes);
@@ -124,8 +126,9 @@ class Trial {
       const std::string damage = sets_->damage(set, tensors_, workspace_bytes);
       sets_->read_outputs(set, tensors_);
       const Verdict verdict = verify(test_, tensors_);
-      if (!measurement.errors) measurement.errors.emplace();
-      measurement.errors->include(verdict.errors);
+      Errors errors = measurement.errors.value_or(Errors{});
+      errors.include(verdict.errors);
+      measurement.errors = errors;
       if (damage.empty() && verdict.fault.empty()) continue;
 
       const char* separator = damage.empty() || verdict.fault.empty() ? "" : "; also ";
@@ -218,8 +221,8 @@ class Trial {
   DeviceInfo device_ = backend_.device();
   TrialOutcome outcome_{blank_result(test_, device_), {}};
   std::vector<Contender> contenders_;
-  std::optional<Copies> copies_;  // absent if the case is not timed
-  std::optional<BufferSets> sets_;
+  std::unique_ptr<Copies> copies_;  // absent if the case is not timed
+  std::unique_ptr<BufferSets> sets_;
   std::vector<HostTensor> tensors_;
 };
 

@@ -74,18 +74,14 @@ std::string shell_word(const std::string& text) {
 
 Case make_case(const Settings& settings) {
   Case test;
-  std::set<std::string> given;
-  for (const Key& key : case_keys()) {  // in table order, as the rest depend on the operator
-    for (const auto& [name, text] : settings) {
-      if (name != key.name) continue;
-      read_values(key, text, test);
-      given.insert(name);
-    }
-    if (test.op == nullptr) {
-      fail("no operator given; choose from {}", fmt::join(operator_names(), ", "));
-    }
+  const auto operator_given = std::ranges::find(settings, "op", &Settings::value_type::first);
+  if (operator_given == settings.end()) {
+    fail("no operator given; choose from {}", fmt::join(operator_names(), ", "));
   }
-  take_type_from_file(test, given.contains("dtype"));
+  test.op = &find_operator(operator_given->second);  // the other keys depend on it
+  for (const auto& [name, text] : settings) read_values(find_key(name), text, test);
+  take_type_from_file(test,
+                      std::ranges::count(settings, "dtype", &Settings::value_type::first) > 0);
   if (test.problem.shape.empty()) {
     fail("{} needs a shape, such as --shape 700x1200x24", test.op->name);
   }

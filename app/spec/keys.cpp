@@ -117,10 +117,7 @@ Key tolerance_key(const std::string& name, double Tolerance::* part, const std::
 std::vector<Key> problem_keys() {
   return {
       {"op", KeyForm::swept, "OP", "The operator", true,
-       [](Case& c, Text t) {
-         c.op = &find_operator(t);
-         c.problem.op = c.op->name;
-       },
+       [](Case& c, Text t) { c.problem.op = find_operator(t).name; },
        [](const Case& c) { return Texts{c.problem.op}; }, operator_names()},
       {"shape", KeyForm::shape, "AxBxC", "Size of each dimension", true,
        [](Case& c, Text t) { c.problem.shape = parse_shape(t); },

@@ -36,7 +36,7 @@ struct Key {
   std::function<void(Case&, const std::string&)> read;
   // The values that `read` needs to restore the case; none for a default.
   std::function<std::vector<std::string>(const Case&)> write;
-  std::vector<std::string> choices = {};
+  std::vector<std::string> choices;
   bool is_attribute = false;
 };
 

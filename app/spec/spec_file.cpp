@@ -45,7 +45,7 @@ Texts shape_texts(const Json& value) {
   const auto numbers = std::ranges::count_if(value, &Json::is_number);
   if (!value.is_array() || numbers == std::ssize(value)) return {one_shape(value)};
   if (numbers > 0) {
-    fail("{} could be one shape or several; write one as \"8x16\", several as [\"8\", \"16\"]",
+    fail(R"({} could be one shape or several; write one as "8x16", several as ["8", "16"])",
          quote(value.dump()));
   }
   Texts shapes;

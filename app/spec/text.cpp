@@ -100,6 +100,10 @@ std::string quote(std::string_view text) {
                      text.size() > kLongestQuote ? "..." : "");
 }
 
+std::string counted(std::size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
 std::string unknown_name(std::string_view what, std::string_view given,
                          const std::vector<std::string>& known) {
   const std::string name = canonical_name(given.substr(0, kLongestQuote));

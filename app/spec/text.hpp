@@ -30,6 +30,9 @@ std::string replace_each(std::string_view text,
 // Printable, in quotes and of bounded length, for messages.
 std::string quote(std::string_view text);
 
+// "1 case", "2 cases"
+std::string counted(std::size_t count, std::string_view noun);
+
 // "unknown dtype 'f33'; did you mean 'f32'?", or the whole list if nothing is close.
 std::string unknown_name(std::string_view what, std::string_view given,
                          const std::vector<std::string>& known);

@@ -96,8 +96,9 @@ struct ColumnRun {
 
   template <std::size_t Size>
   __device__ void write(const Batch<Size>& batch, const Epilogues& epilogues) {
+    constexpr int kRows = Size;
 #pragma unroll
-    for (int row = 0; row < static_cast<int>(Size); ++row, y += y_step) {
+    for (int row = 0; row < kRows; ++row, y += y_step) {
       Floats<Width> values = widen(batch[row]);
 #pragma unroll
       for (int i = 0; i < Width; ++i) values[i] = epilogues[i](values[i]);

@@ -52,12 +52,12 @@ class Exchange {
       return;
     }
 #if __CUDA_ARCH__ >= 900
-    const auto cluster = cooperative_groups::this_cluster();
+    using Cluster = cooperative_groups::cluster_group;
 #pragma unroll 1
     for (int peer = lane; peer < team_.size; peer += lanes) {
-      ::cuda::ptx::st_async(cluster.map_shared_rank(reinterpret_cast<std::uint64_t*>(slot), peer),
+      ::cuda::ptx::st_async(Cluster::map_shared_rank(reinterpret_cast<std::uint64_t*>(slot), peer),
                             ::cuda::std::bit_cast<std::uint64_t>(statistic),
-                            cluster.map_shared_rank(arrivals(), peer));
+                            Cluster::map_shared_rank(arrivals(), peer));
     }
 #endif
   }

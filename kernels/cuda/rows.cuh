@@ -141,8 +141,10 @@ __global__ void __launch_bounds__(kMaxThreads, kMinResidentBlocks)
     long_rows_kernel(const Op op, const std::int64_t dim, const int chunk,
                      const __grid_constant__ Team team, const Divisor team_size) {
   using Statistic = typename Op::Statistic;
-  __shared__ Statistic scratch[2][kMaxThreads / kWarp];
-  __shared__ Statistic inbox[kMaxCluster];
+  constexpr int kWarps = kMaxThreads / kWarp;
+  __shared__ std::uint64_t storage[2 * kWarps + kMaxCluster];
+  auto* scratch = reinterpret_cast<Statistic*>(storage);
+  Statistic* inbox = scratch + 2 * kWarps;
 
   const int thread = threadIdx.x;
   const auto [group, rank] = team_size.divide(blockIdx.x);
@@ -170,16 +172,16 @@ __global__ void __launch_bounds__(kMaxThreads, kMinResidentBlocks)
     if (last) break;
   }
   loose.add_to(statistic);
-  statistic = across_block(statistic, scratch[0]);
+  statistic = across_block(statistic, scratch);
 
   if (team.size > 1) {
     exchange.open();
     exchange.post(0, statistic, thread, blockDim.x);
     const Statistic* parts = exchange.collect();
-    statistic =
-        team.size <= kWarp
-            ? merge_in_warp(parts, team.size)
-            : across_block(merge_parts<4>(parts, 1, thread, blockDim.x, team.size), scratch[1]);
+    statistic = team.size <= kWarp
+                    ? merge_in_warp(parts, team.size)
+                    : across_block(merge_parts<4>(parts, 1, thread, blockDim.x, team.size),
+                                   scratch + kWarps);
   }
 
   const typename Op::Epilogue epilogue(statistic);

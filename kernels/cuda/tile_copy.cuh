@@ -98,6 +98,7 @@ class TileCopy {
 
  private:
   static constexpr int kVector = kVectorElements<T>;
+  static constexpr int kUnroll = 4;
 
   // A thread's first item. It goes on while it is before shared[rows * pitch + limit].
   struct Place {
@@ -148,16 +149,16 @@ class TileCopy {
       const int end = rows * strip_.shared_pitch + place.limit;
       Pointer item = global + place.offset;
       int at = place.at;
-      const auto take = [&] {
-        visit(at, item);
-        at += walk.step;
-        item += walk.global_step;
-      };
 #pragma unroll 1
-      while (at < end - 3 * walk.step) take(), take(), take(), take();
+      while (at < end - (kUnroll - 1) * walk.step) {
+#pragma unroll
+        for (int i = 0; i < kUnroll; ++i, at += walk.step, item += walk.global_step)
+          visit(at, item);
+      }
 #pragma unroll 1
-      while (at < end) take();
-      if ((index += blockDim.x) >= walk.places) return;
+      for (; at < end; at += walk.step, item += walk.global_step) visit(at, item);
+      index += blockDim.x;
+      if (index >= walk.places) return;
     }
   }
 

@@ -20,9 +20,9 @@ class Scratch {
   ~Scratch();
 
   [[nodiscard]] std::string path(const std::string& name) const { return folder_ / name; }
-  // Returns the path.
-  std::string write(const std::string& name,
-                    const std::string& contents) const;  // NOLINT(*-nodiscard)
+  // Returns the path, which callers may ignore.
+  // NOLINTNEXTLINE(modernize-use-nodiscard)
+  std::string write(const std::string& name, const std::string& contents) const;
 
  private:
   std::filesystem::path folder_;
