@@ -1,9 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <functional>
 #include <memory>
 #include <span>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -40,6 +42,19 @@ struct Provider {
   // Throws if the problem is beyond this provider, or its library is missing.
   std::function<std::unique_ptr<Implementation>(const Problem&)> make;
 };
+
+// Throws if nothing of that name computes the problem on that kind of backend.
+inline std::unique_ptr<Implementation> implement(const std::string& name,
+                                                 const std::string& backend,
+                                                 const Problem& problem) {
+  for (const Provider& provider : registered<Provider>()) {
+    if (provider.name == name && provider.backend == backend &&
+        std::ranges::count(provider.operators, problem.op) > 0) {
+      return provider.make(problem);
+    }
+  }
+  throw std::runtime_error("this build has no " + name + " for " + problem.op + " on " + backend);
+}
 
 template <class T>
 std::unique_ptr<Implementation> make_implementation(const Problem& problem) {

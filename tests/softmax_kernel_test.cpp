@@ -6,7 +6,6 @@
 #include <random>
 
 #include "app/data/mix.hpp"
-#include "app/run/trial.hpp"
 #include "app/spec/text.hpp"
 #include "tests/support/backend_test.hpp"
 

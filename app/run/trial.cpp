@@ -1,5 +1,7 @@
 #include "app/run/trial.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <set>
@@ -13,7 +15,6 @@
 #include "app/timing/statistics.hpp"
 #include "app/verify/verify.hpp"
 #include "reference/number_format.hpp"
-#include "reference/usage_error.hpp"
 
 namespace opbench {
 namespace {
@@ -227,17 +228,6 @@ class Trial {
 };
 
 }  // namespace
-
-std::unique_ptr<Implementation> implement(const std::string& name, const std::string& backend,
-                                          const Problem& problem) {
-  for (const Provider& provider : registered<Provider>()) {
-    if (provider.name == name && provider.backend == backend &&
-        std::ranges::count(provider.operators, problem.op) > 0) {
-      return provider.make(problem);
-    }
-  }
-  fail<std::runtime_error>("this build has no {} for {} on {}", name, problem.op, backend);
-}
 
 Result blank_result(const Case& test, const DeviceInfo& device) {
   Case placed = test;

@@ -8,13 +8,8 @@
 #include "app/result/result.hpp"
 #include "app/run/memory_pool.hpp"
 #include "app/spec/case.hpp"
-#include "kernels/implementation.hpp"
 
 namespace opbench {
-
-// Throws if nothing of that name computes the problem on that kind of backend.
-std::unique_ptr<Implementation> implement(const std::string& name, const std::string& backend,
-                                          const Problem& problem);
 
 // What a result says before anything has run.
 Result blank_result(const Case& test, const DeviceInfo& device);

@@ -14,6 +14,7 @@ using namespace std::chrono_literals;
 
 constexpr double kSampleMicroseconds = 1000;
 constexpr double kTightNoise = 0.005;
+constexpr double kTightMicroseconds = 0.015;  // for the shortest kernels
 constexpr int kUsualRounds = 9;  // the fewest whose confidence interval survives an outlier
 constexpr int kFewestRounds = 3;
 constexpr int kMostRounds = 60;
@@ -25,7 +26,9 @@ bool enough(const std::vector<std::vector<double>>& samples, int rounds,
   if (rounds < kUsualRounds) return rounds >= kFewestRounds && elapsed > kLongestTime;
   return rounds >= kMostRounds || elapsed > kUsualTime ||
          std::ranges::all_of(samples, [](const std::vector<double>& taken) {
-           return taken.empty() || summarize(taken).noise <= kTightNoise;
+           if (taken.empty()) return true;
+           const Summary summary = summarize(taken);
+           return summary.noise <= std::max(kTightNoise, kTightMicroseconds / summary.median);
          });
 }
 

@@ -21,7 +21,8 @@ class Exchange {
   __device__ Exchange(const Team& team, int rank, int count, Statistic* shared_inbox,
                       void* workspace)
       : team_(team),
-        own_(rank * count),
+        rank_(rank),
+        count_(count),
         inbox_(team.spans_grid ? static_cast<Statistic*>(workspace) + (blockIdx.x - rank) * count
                                : shared_inbox) {
 #if __CUDA_ARCH__ >= 900
@@ -29,8 +30,6 @@ class Exchange {
     namespace ptx = ::cuda::ptx;
     if (threadIdx.x == 0) {
       ptx::mbarrier_init(arrivals(), 1);
-      ptx::mbarrier_arrive_expect_tx(ptx::sem_release, ptx::scope_cta, ptx::space_shared,
-                                     arrivals(), team.size * count * sizeof(Statistic));
       ptx::fence_mbarrier_init(ptx::sem_release, ptx::scope_cluster);
     }
     __cluster_barrier_arrive_relaxed();
@@ -40,13 +39,18 @@ class Exchange {
   // Waits until every block is ready to be posted to, which by now it usually is.
   __device__ void open() const {
 #if __CUDA_ARCH__ >= 900
-    if (!team_.spans_grid) __cluster_barrier_wait();
+    if (team_.spans_grid) return;
+    __cluster_barrier_wait();
+    if (threadIdx.x != 0) return;
+    namespace ptx = ::cuda::ptx;
+    ptx::mbarrier_arrive_expect_tx(ptx::sem_release, ptx::scope_cta, ptx::space_shared, arrivals(),
+                                   team_.size * count_ * sizeof(Statistic));
 #endif
   }
 
   // `lanes` threads that hold the same statistic share the work; this one is number `lane`.
   __device__ void post(int index, const Statistic& statistic, int lane, int lanes) const {
-    Statistic* slot = inbox_ + own_ + index;
+    Statistic* slot = inbox_ + (rank_ * count_ + index);
     if (team_.spans_grid) {
       if (lane == 0) *slot = statistic;
       return;
@@ -83,7 +87,8 @@ class Exchange {
   }
 
   const Team& team_;
-  int own_;
+  int rank_;
+  int count_;
   Statistic* inbox_;
 };
 

@@ -32,7 +32,7 @@ class GpuPlans : public ::testing::TestWithParam<std::string> {
     if (shared_backend("cuda") == nullptr) GTEST_SKIP() << "no cuda device";
   }
 
-  static void expect_every_kind_right(const std::string& line, cuda::Alignment alignment) {
+  void expect_every_kind_right(const std::string& line, cuda::Alignment alignment) {
     const Case test = case_from(line);
     const SoftmaxProblem problem = as_softmax(test.problem);
     const std::vector<HostTensor> tensors = tensors_for(test);
@@ -41,7 +41,7 @@ class GpuPlans : public ::testing::TestWithParam<std::string> {
     tiny.multiprocessors = 2;
     tiny.max_cluster = std::min(real.max_cluster, 2);
 
-    std::set<std::string> seen;
+    if (!once_only) seen.clear();
     for (const cuda::DeviceLimits& device : {real, tiny}) {
       const cuda::Workload work{problem.view, size_of(problem.dtype), alignment};
       for (const cuda::Plan& plan : cuda::candidate_plans(work, device)) {
@@ -57,19 +57,30 @@ class GpuPlans : public ::testing::TestWithParam<std::string> {
     }
     EXPECT_FALSE(seen.empty()) << line;
   }
+
+  void expect_all_layouts_right() {
+    for (const char* layout :
+         {"1x1x1", "3001x3x1", "701x24x1", "301x100x1", "67x255x1", "9x1024x1", "5x4099x1",
+          "1x150001x1", "901x2x3", "50x7x40", "3x5x2001", "2x13x4104", "3x300x24", "2x1001x7",
+          "1x3001x50", "2x601x77", "1x90x1203", "2x700x136", "1x20000x12"}) {
+      const std::string line = fmt::format("softmax shape={} axis=1 dtype={}", layout, GetParam());
+      expect_every_kind_right(line, cuda::Alignment::vector);
+      expect_every_kind_right("log_" + line + " misalign=x=3,y=3 fill=masked",
+                              cuda::Alignment::alike);
+      expect_every_kind_right(line + " misalign=x=1,y=2", cuda::Alignment::mixed);
+    }
+  }
+
+  std::set<std::string> seen;
+  bool once_only = false;
 };
 
-TEST_P(GpuPlans, EveryKindIsRight) {
-  for (const char* layout :
-       {"1x1x1", "3001x3x1", "701x24x1", "301x100x1", "67x255x1", "9x1024x1", "5x4099x1",
-        "1x150001x1", "901x2x3", "50x7x40", "3x5x2001", "2x13x4104", "3x300x24", "2x1001x7",
-        "1x3001x50", "2x601x77", "1x90x1203", "2x700x136", "1x20000x12"}) {
-    const std::string line = fmt::format("softmax shape={} axis=1 dtype={}", layout, GetParam());
-    expect_every_kind_right(line, cuda::Alignment::vector);
-    expect_every_kind_right("log_" + line + " misalign=x=3,y=3 fill=masked",
-                            cuda::Alignment::alike);
-    expect_every_kind_right(line + " misalign=x=1,y=2", cuda::Alignment::mixed);
-  }
+TEST_P(GpuPlans, EveryKindOnEveryLayout) { expect_all_layouts_right(); }
+
+// Short enough for compute-sanitizer's racecheck.
+TEST_P(GpuPlans, EveryKindOnce) {
+  once_only = true;
+  expect_all_layouts_right();
 }
 
 INSTANTIATE_TEST_SUITE_P(Gpu, GpuPlans, ::testing::Values("f32", "f16", "bf16"));

@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include <chrono>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -17,6 +18,28 @@ void plant_at_fatal_width(const char* name, Misdeed misdeed) {
     run_on_host(Fault::none, view, buffers);
   });
 }
+
+class Slowed final : public Implementation {
+ public:
+  explicit Slowed(const Problem& problem) : builtin_(implement("builtin", "cpu", problem)) {}
+  [[nodiscard]] std::size_t workspace_bytes() const override { return builtin_->workspace_bytes(); }
+
+  void launch(const Buffers& buffers) override {
+    using Clock = std::chrono::steady_clock;
+    const auto start = Clock::now();
+    builtin_->launch(buffers);
+    const auto end = start + (Clock::now() - start) * factor_;
+    while (Clock::now() < end) {
+    }
+  }
+
+ private:
+  std::unique_ptr<Implementation> builtin_;
+  double factor_ = 1 + planted_slowdown();
+};
+
+const Registration<Provider> slowed(
+    {"slowed", "cpu", {"softmax", "log_softmax"}, make_implementation<Slowed>});
 
 const bool planted = [] {
   for (const auto& entry : kFaults) {

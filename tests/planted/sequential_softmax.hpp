@@ -5,6 +5,7 @@
 #include <array>
 #include <cmath>
 #include <cstdint>
+#include <cstdlib>
 #include <utility>
 
 #include "kernels/arithmetic.hpp"
@@ -104,6 +105,12 @@ OPBENCH_HOST_DEVICE inline void softmax_slice(const Call& call, std::int64_t sli
 inline void run_on_host(Fault fault, const AxisView& view, const Buffers& buffers) {
   const Call call = call_for(fault, view, buffers);
   for (std::int64_t slice = 0; slice < view.slices(); ++slice) softmax_slice(call, slice);
+}
+
+// The share by which the "slowed" kernels are slower than the built-in ones that they call.
+inline double planted_slowdown() {
+  const char* text = std::getenv("PLANTED_SLOWDOWN");
+  return text == nullptr ? 0 : std::strtod(text, nullptr);
 }
 
 // Registers `launch(view, buffers, calls so far)` as an f32 softmax.
