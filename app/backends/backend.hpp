@@ -59,8 +59,8 @@ class Backend {
   [[nodiscard]] virtual DeviceInfo device() const = 0;
   [[nodiscard]] virtual MemoryTraits memory_traits() const = 0;
   [[nodiscard]] virtual std::size_t free_bytes() const = 0;
-  // Why the clocks are being held down, if they are.
-  [[nodiscard]] virtual std::string throttling() const { return {}; }
+  // What is distorting times just now, if anything is.
+  [[nodiscard]] virtual std::string disturbance() const = 0;
 
   virtual Memory allocate(std::size_t bytes) = 0;
   [[nodiscard]] virtual void* stream() const = 0;

@@ -36,6 +36,10 @@ MemoryTraits CpuBackend::memory_traits() const {
   return {.cache_bytes = cache_, .largest_floor_copy = 4 * cache_, .is_host_memory = true};
 }
 
+std::string CpuBackend::disturbance() const {
+  return cores_are_oversubscribed() ? "other programs were competing for the cores" : "";
+}
+
 void CpuBackend::fill(const Blocks& blocks, std::uint16_t pattern) {
   for (int block = 0; block < blocks.count; ++block) {
     auto* words = reinterpret_cast<std::uint16_t*>(blocks.start + block * blocks.stride);

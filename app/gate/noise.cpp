@@ -17,7 +17,7 @@ struct Drift {
   double share;
   double microseconds;
 };
-constexpr Drift kDeviceDrift{0.004, 0.03};
+constexpr Drift kDeviceDrift{0.004, 0.008};
 constexpr Drift kHostDrift{0.05, 0.05};
 
 double drift_of(const Result& result) {

@@ -59,7 +59,8 @@ function linearAxis(values, from, to) {
 
 function drawPoints(svg, points, x, y, unit) {
   const mark = (point) => `M${x.place(point.x).toFixed(1)} ${y.place(point.y).toFixed(1)}h0`;
-  for (const [series, stroke] of colours) {
+  const [floor, ...others] = colours;
+  for (const [series, stroke] of [floor, ...others.reverse()]) {  // the kernel on top
     const own = points.filter((point) => point.series === series);
     // Thousands of separate marks would make the page slow, so they lose their tooltips.
     if (own.length > 2000) {

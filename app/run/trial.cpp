@@ -208,9 +208,8 @@ class Trial {
     result.floor_us = floor_us;
     result.timing = {method, test_.hot_cache ? "hot" : "cold", kernel().launches,
                      std::min(kernel().launches, sets_->count())};
-    if (const std::string cause = backend_.throttling(); !cause.empty()) {
-      result.warnings.push_back("the clocks were throttled by " + cause);
-    }
+    if (std::string cause = backend_.disturbance(); !cause.empty())
+      result.warnings.push_back(std::move(cause));
     if (kernel().measurement.time_us.value_or(floor_us) < kSuspectShareOfFloor * floor_us) {
       result.warnings.emplace_back("the time is well under the floor; is all of the work timed?");
     }

@@ -9,6 +9,7 @@
 #include <limits>
 #include <map>
 #include <optional>
+#include <thread>
 
 #include "app/spec/text.hpp"
 
@@ -51,6 +52,13 @@ std::size_t available_host_bytes() {
 std::string processor_name() {
   const std::string line = line_after("/proc/cpuinfo", "model name");
   return line.empty() ? "unnamed processor" : std::string(trim(line.substr(line.find(':') + 1)));
+}
+
+bool cores_are_oversubscribed() {
+  double average = 0;
+  unsigned runnable = 0;
+  std::ifstream("/proc/loadavg") >> average >> average >> average >> runnable;
+  return runnable > std::thread::hardware_concurrency();
 }
 
 std::size_t processor_cache_bytes() {

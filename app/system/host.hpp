@@ -10,6 +10,9 @@ std::size_t available_host_bytes();
 
 std::string processor_name();
 
+// Whether more threads want to run, right now, than there are cores.
+bool cores_are_oversubscribed();
+
 // All the last-level caches together.
 std::size_t processor_cache_bytes();
 

@@ -1,4 +1,3 @@
-#include "app/backends/cuda/timers.hpp"
 #include "tests/planted/sequential_softmax.hpp"
 
 namespace opbench::planted {
@@ -17,42 +16,38 @@ void run(const Call& call, void* stream, int threads = kThreads) {
       call, slices);
 }
 
-__global__ void spin_kernel(long long cycles) {
-  for (const long long start = clock64(); clock64() - start < cycles;) {
-  }
+__device__ long long nanoseconds() {
+  long long now = 0;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+  return now;
 }
 
-// A launch costs more than 5% of a short kernel, so the delay is saved up and paid every few calls.
+// Waits for a share of the time since it last ran. The first gap of a batch includes all that came
+// before the batch, so the shorter of the last two gaps is used.
+__global__ void delay_kernel(double share) {
+  static long long last_end = 0;
+  static long long last_gap = 0;
+  const long long start = nanoseconds();
+  const long long gap = start - last_end;
+  const auto delay = static_cast<long long>(share * static_cast<double>(min(gap, last_gap)));
+  last_gap = min(gap, 2 * last_gap + 100'000);
+  long long now = start;
+  while (now - start < delay) now = nanoseconds();
+  last_end = now;
+}
+
 class Slowed final : public Implementation {
  public:
   explicit Slowed(const Problem& problem) : builtin_(implement("builtin", "cuda", problem)) {}
   [[nodiscard]] std::size_t workspace_bytes() const override { return builtin_->workspace_bytes(); }
 
   void launch(const Buffers& buffers) override {
-    constexpr double kLaunchUs = 1.3;  // these two are an H100's
-    constexpr double kCyclesPerUs = 1980;
-    if (own_us_ == 0) own_us_ = measure(buffers);
     builtin_->launch(buffers);
-    owed_us_ += slowdown_ * own_us_;
-    if (owed_us_ < 3 * kLaunchUs) return;
-    spin_kernel<<<1, 1, 0, static_cast<cudaStream_t>(buffers.stream)>>>(
-        std::llround((std::exchange(owed_us_, 0) - kLaunchUs) * kCyclesPerUs));
+    delay_kernel<<<1, 1, 0, static_cast<cudaStream_t>(buffers.stream)>>>(planted_slowdown());
   }
 
  private:
-  double measure(const Buffers& buffers) {
-    constexpr int kCalls = 16;
-    const Batch batch{[] {},
-                      [&] {
-                        for (int i = 0; i < kCalls; ++i) builtin_->launch(buffers);
-                      }};
-    return cuda::graph_timer(batch, static_cast<cudaStream_t>(buffers.stream))() / kCalls;
-  }
-
   std::unique_ptr<Implementation> builtin_;
-  double slowdown_ = planted_slowdown();
-  double own_us_ = 0;
-  double owed_us_ = 0;
 };
 
 const Registration<Provider> slowed(

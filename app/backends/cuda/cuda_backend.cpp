@@ -71,7 +71,10 @@ class CudaBackend final : public Backend {
     return free;
   }
 
-  [[nodiscard]] std::string throttling() const override { return monitor_.get().throttling(); }
+  [[nodiscard]] std::string disturbance() const override {
+    const std::string cause = monitor_.get().throttling();
+    return cause.empty() ? cause : "the clocks were throttled by " + cause;
+  }
 
   Memory allocate(std::size_t bytes) override {
     void* memory = nullptr;
