@@ -3,7 +3,7 @@ find_package(nlohmann_json REQUIRED GLOBAL)
 
 file(GLOB sources CONFIGURE_DEPENDS
   cli/*.cpp data/*.cpp gate/*.cpp report/*.cpp result/*.cpp run/*.cpp spec/*.cpp system/*.cpp timing/*.cpp
-  verify/*.cpp)
+  verify/*.cpp user/*.cpp check/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 add_library(opbench_app OBJECT ${sources} backends/backend.cpp)
 target_link_libraries(opbench_app PUBLIC
@@ -13,8 +13,10 @@ set_source_files_properties(data/fill.cpp PROPERTIES COMPILE_OPTIONS -ffp-contra
 
 file(READ report/page.html page_html)
 file(READ report/page.js page_script)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS report/page.html report/page.js)
-configure_file(report/page_text.hpp.in generated/page_text.hpp @ONLY)
+file(READ user/bridge.py python_bridge)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
+  report/page.html report/page.js user/bridge.py)
+configure_file(embedded_text.hpp.in generated/embedded_text.hpp @ONLY)
 target_include_directories(opbench_app PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 
 set(parts opbench_app opbench_reference)
@@ -29,6 +31,10 @@ if(USE_CUDA)
   file(GLOB backend CONFIGURE_DEPENDS backends/cuda/*.cpp backends/cuda/*.cu)
   add_library(opbench_cuda_backend OBJECT ${backend})
   target_link_libraries(opbench_cuda_backend PUBLIC opbench_base fmt::fmt CUDA::cudart_static)
+  # Older toolkits keep CUPTI apart, where the loader does not look.
+  set(cupti ${CUDAToolkit_BIN_DIR}/../extras/CUPTI)
+  target_include_directories(opbench_cuda_backend SYSTEM PRIVATE ${cupti}/include)
+  target_compile_definitions(opbench_cuda_backend PRIVATE OPBENCH_CUPTI_FOLDER="${cupti}/lib64")
   if(CUDNN_INCLUDE_DIR)
     file(GLOB baselines CONFIGURE_DEPENDS baselines/cudnn*.cpp)
     target_sources(opbench_cuda_backend PRIVATE ${baselines})

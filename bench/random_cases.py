@@ -35,14 +35,27 @@ def random_cases(seed: int, count: int, smallest: float, largest: float) -> list
     return cases
 
 
+def as_rows(cases: list[dict[str, object]], seed: int, widest: int) -> None:
+    """Reshapes each case to a softmax of rows, which is all that most users' kernels take."""
+    rng = random.Random(seed)
+    for case in cases:
+        cols = round(widest ** rng.random())
+        shape = case["shape"]
+        assert isinstance(shape, list)
+        case.update(op="softmax", shape=[max(1, math.prod(shape) // cols), cols], axis=1)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--count", type=int, default=200)
     parser.add_argument("--smallest", type=float, default=1e6, help="bytes of input")
     parser.add_argument("--largest", type=float, default=1e9, help="bytes of input")
+    parser.add_argument("--rows", type=int, metavar="WIDEST", help="only rows up to this wide")
     options = parser.parse_args()
     cases = random_cases(options.seed, options.count, options.smallest, options.largest)
+    if options.rows:
+        as_rows(cases, options.seed, options.rows)
     print("[\n" + ",\n".join(json.dumps(case) for case in cases) + "\n]")
 
 

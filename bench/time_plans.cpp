@@ -86,7 +86,7 @@ class PlanTimer {
  private:
   // A second sample only for a batch that might be the best.
   double time(const Batch& batch, double promising_us) {
-    const Timer timer = backend_->make_timer(backend_->timing_methods().front(), batch);
+    const Timer timer = backend_->make_timer(batch, true);
     const double first = timer();
     return first > promising_us ? first : (first + timer()) / 2;
   }

@@ -28,11 +28,23 @@ class Implementation {
 
   [[nodiscard]] virtual std::size_t workspace_bytes() const { return 0; }
 
-  // The version of the library behind this implementation, if there is one.
-  [[nodiscard]] virtual std::string version() const { return {}; }
+  struct Library {
+    std::string name;
+    std::string version;
+  };
+  // The library behind this implementation, if there is one.
+  [[nodiscard]] virtual Library library() const { return {}; }
+
+  // False if it is known to launch elsewhere than on Buffers::stream.
+  [[nodiscard]] virtual bool uses_given_stream() const { return true; }
+  // The first output is always checked; the others only if this says so.
+  [[nodiscard]] virtual bool computes(const std::string& /*output*/) const { return true; }
 
   // Queues one call and throws if it cannot.
   virtual void launch(const Buffers& buffers) = 0;
+  // Follows one or more launches, outside the timed part. Code that makes its own outputs queues
+  // their copying into the buffers here.
+  virtual void finish() {}
 };
 
 struct Provider {

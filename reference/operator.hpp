@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -30,6 +31,13 @@ struct AttributeInfo {
   std::vector<std::string> choices;  // for text
 };
 
+// A size that a user's --call may name, and that `check` may be told about.
+struct SizeInfo {
+  std::string name;
+  std::string help;
+  std::function<std::optional<std::int64_t>(const Problem&)> value;  // none if it has no meaning
+};
+
 // Some elements of one output, as the reference has them.
 struct ReferenceBlock {
   std::size_t tensor = 0;
@@ -49,6 +57,8 @@ struct Operator {
   std::vector<TensorInfo> tensors;  // the first has the case's shape and dtype
   std::vector<AttributeInfo> attributes;
   std::vector<Dtype> dtypes;
+  std::vector<SizeInfo> sizes;
+  std::string torch_expression;  // of the inputs and attributes, by name
 
   // One type for each tensor. Throws UsageError if the operator is undefined for the problem.
   std::function<std::vector<TensorType>(const Problem&)> tensor_types;

@@ -98,6 +98,24 @@ void for_each_batch(const AxisView& view, const std::function<void(const SliceBa
   for (int64_t index = 0; index < batches; ++index) visit_batch(index);
 }
 
+std::vector<SizeInfo> axis_sizes() {
+  const auto of_view = [](int64_t AxisView::* size) {
+    return [size](const Problem& problem) { return problem.axis_view().*size; };
+  };
+  const auto of_rows = [](int64_t AxisView::* size) {
+    return [size](const Problem& problem) {
+      const AxisView view = problem.axis_view();
+      return view.inner == 1 ? std::optional(view.*size) : std::nullopt;
+    };
+  };
+  return {{"numel", "all the elements", [](const Problem& p) { return element_count(p.shape); }},
+          {"outer", "the product of the dimensions before the axis", of_view(&AxisView::outer)},
+          {"dim", "the length of the axis", of_view(&AxisView::dim)},
+          {"inner", "the product of the dimensions after the axis", of_view(&AxisView::inner)},
+          {"rows", "outer, when the axis is the last", of_rows(&AxisView::outer)},
+          {"cols", "dim, when the axis is the last", of_rows(&AxisView::dim)}};
+}
+
 // One rounding a term is the worst case in any order. The cap, a quarter of one f16 rounding,
 // stops a long sum from making room for a result of lower precision.
 double summation_roundings(int64_t count) { return std::min(static_cast<double>(count), 2048.0); }

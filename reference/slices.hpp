@@ -49,6 +49,9 @@ class SliceBatch {
 
 void for_each_batch(const AxisView& view, const std::function<void(const SliceBatch&)>& visit);
 
+// numel, outer, dim, inner, rows and cols, for an operator with an axis.
+std::vector<SizeInfo> axis_sizes();
+
 // The roundings allowed to a sum of `count` terms.
 double summation_roundings(std::int64_t count);
 

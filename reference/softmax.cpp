@@ -50,6 +50,8 @@ Operator describe(const std::string& name, const std::string& summary) {
           .tensors = {{"x", Role::input, "any shape"}, {"y", Role::output, "shaped like x"}},
           .attributes = {{"axis", std::int64_t{-1}, "the dimension to reduce over"}},
           .dtypes = {Dtype::f32, Dtype::f16, Dtype::bf16},
+          .sizes = axis_sizes(),
+          .torch_expression = "torch." + name + "(x, axis)",
           .tensor_types = tensor_types,
           // For each element: max, subtract, exp, add, and divide or subtract.
           .flops = [](const Problem& p) { return 5 * static_cast<double>(element_count(p.shape)); },

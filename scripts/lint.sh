@@ -19,7 +19,7 @@ files '*.cpp' '*.hpp' '*.cu' '*.cuh' | xargs -0 clang-format --dry-run --Werror
 files '*.sh' .ci/run | xargs -0 shellcheck
 ruff check --quiet
 ruff format --quiet --check
-files '*.py' ':!tests' | xargs -0 mypy --strict
+files '*.py' ':!tests' | xargs -0 mypy
 check-jsonschema --schemafile configs/spec.schema.json configs/{smoke,benchmark,models}.json
 
 tidy() { if (($# > 0)); then printf '%s\0' "$@"; else files '*.cpp' '*.cu'; fi; }

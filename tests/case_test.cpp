@@ -54,8 +54,7 @@ TEST(NewOperator, RunsWithNoChangeToTheTool) {
   MemoryPool pool(backend);
   for (const auto& [line, bytes] : {std::pair("scaled shape=5x7 factor=3", 420),
                                     std::pair("scaled shape=5x7 without=bias", 280)}) {
-    const Result result =
-        run_trial(case_from(line), backend, pool, [](const std::string&) {}).result;
+    const Result result = run_trial(case_from(line), backend, pool).result;
     EXPECT_EQ(result.kernel.status, Status::pass) << result.kernel.message;
     EXPECT_EQ(result.bytes, bytes);
     EXPECT_GT(result.kernel.time_us, 0);
@@ -96,7 +95,8 @@ TEST(CaseId, NamesWhatIsMeasuredAndNothingElse) {
 TEST(Case, SurvivesTheTripToAWorker) {
   const Case test = case_from(
       "log_softmax shape=3x4 dtype=bf16 backend=cuda:2 axis=0 misalign=x=1,y=2 fill=far seed=-7 "
-      "save=a baseline=eigen,builtin atol=0.1 no_time=true cache=hot timeout=1.5 name=n");
+      "repeat=3 workspace=16 save=a baseline=eigen,builtin atol=0.1 no_time=true cache=hot "
+      "timeout=1.5 name=n");
   const Case again = make_case(settings_of(test));
   EXPECT_EQ(settings_of(again), settings_of(test));
   EXPECT_EQ(again.tolerance.value_or(Tolerance{}).absolute, 0.1);

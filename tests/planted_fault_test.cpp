@@ -44,7 +44,7 @@ TEST_P(PlantedFault, WrongBehaviour) {
   expect_caught("underrun", "64x100", "wrote before the start of y: 4 bytes");
   expect_caught("overread", "64x100", "NaN: all of row 63");
   expect_caught("changed-input", "64x100", "changed the input x, first at x[63, 99]");
-  expect_caught("first-call-only", "64x100", "in a timed run, 6400 of 6400 elements of y never");
+  expect_caught("idle-when-timed", "64x100", "in a timed run, 6400 of 6400 elements of y never");
 }
 
 TEST_P(PlantedFault, APlainSequentialKernelPasses) {
@@ -111,12 +111,12 @@ class GpuPlantedFault : public ::testing::Test {
   }
 };
 
-TEST_F(GpuPlantedFault, CodeThatCannotBeCapturedIsTimedOnTheStream) {
+TEST_F(GpuPlantedFault, CodeThatCannotBeCapturedIsTimedAnotherWay) {
   for (const char* kernel : {"default-stream", "synchronising"}) {
     const Finished run =
         run_softmax("cuda", fmt::format("--shape 64x100 --kernel {} --baseline builtin", kernel));
     ASSERT_EQ(run.code, 0) << kernel << ": " << run.err;
-    EXPECT_EQ(run.first_case()["timing"]["clock"], "stream events");
+    EXPECT_NE(run.first_case()["timing"]["clock"], "graph events");
   }
 }
 

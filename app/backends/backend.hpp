@@ -20,7 +20,8 @@ struct DeviceInfo {
   std::string driver;
   std::map<std::string, std::string> libraries;  // name to version
   std::string default_baseline;
-  int siblings = 1;  // devices of this kind, itself included
+  int siblings = 1;          // devices of this kind, itself included
+  std::string architecture;  // as its compiler names it
 };
 
 struct MemoryTraits {
@@ -38,17 +39,18 @@ struct Blocks {
 };
 inline constexpr std::size_t kBlockAlignment = 16;
 
-// Two functions that queue device work. Only the second's work is timed.
+// Three functions that queue device work. Only the second's work is timed.
 struct Batch {
   std::function<void()> prepare;
   std::function<void()> work;
+  std::function<void()> finish = [] {};
 };
 
 // Runs its batch, waits for it and returns microseconds.
 using Timer = std::function<double()>;
 
-struct UnsuitableMethod : std::runtime_error {
-  using std::runtime_error::runtime_error;
+struct NotCapturable : std::runtime_error {
+  NotCapturable() : std::runtime_error("the kernel cannot be captured in a graph") {}
 };
 
 // One device and one in-order stream on it. Failures throw.
@@ -76,9 +78,13 @@ class Backend {
   // For each block, the sum of mix(word, index) over its 64-bit words.
   virtual std::vector<std::uint64_t> fingerprints(const Blocks& blocks) = 0;
 
-  // Best first. make_timer throws UnsuitableMethod for a batch that needs a later one.
-  [[nodiscard]] virtual std::vector<std::string> timing_methods() const = 0;
-  virtual Timer make_timer(const std::string& method, const Batch& batch) = 0;
+  // Undoes any setting by which a kernel keeps data cached after its call, and says what it was.
+  virtual std::string release_pinned_cache() { return {}; }
+
+  // `capture` allows a batch to be recorded once and replayed; make_timer may then throw
+  // NotCapturable, and the code in the batch may be left in any state.
+  [[nodiscard]] virtual std::string clock_name(bool capture) const = 0;
+  virtual Timer make_timer(const Batch& batch, bool capture) = 0;
 };
 
 // The device is absent. One that is present but broken throws something else, which "auto" does

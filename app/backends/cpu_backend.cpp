@@ -74,12 +74,13 @@ std::vector<std::uint64_t> CpuBackend::fingerprints(const Blocks& blocks) {
   return sums;
 }
 
-Timer CpuBackend::make_timer(const std::string& /*method*/, const Batch& batch) {
+Timer CpuBackend::make_timer(const Batch& batch, bool /*capture*/) {
   return [batch] {
     batch.prepare();
     const auto start = std::chrono::steady_clock::now();
     batch.work();
     const auto stop = std::chrono::steady_clock::now();
+    batch.finish();
     return std::chrono::duration<double, std::micro>(stop - start).count();
   };
 }

@@ -24,8 +24,8 @@ class CpuBackend : public Backend {
   }
   std::vector<std::uint64_t> fingerprints(const Blocks& blocks) override;
 
-  [[nodiscard]] std::vector<std::string> timing_methods() const override { return {"host clock"}; }
-  Timer make_timer(const std::string& method, const Batch& batch) override;
+  [[nodiscard]] std::string clock_name(bool /*capture*/) const override { return "host clock"; }
+  Timer make_timer(const Batch& batch, bool capture) override;
 
  private:
   std::size_t cache_ = processor_cache_bytes();

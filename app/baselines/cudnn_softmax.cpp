@@ -10,15 +10,14 @@
 namespace opbench {
 namespace {
 
-const SharedLibrary& library() try {
+const SharedLibrary& cudnn_library() try {
   static const SharedLibrary cudnn(fmt::format("libcudnn.so.{}", CUDNN_MAJOR).c_str());
   return cudnn;
 } catch (const std::runtime_error& error) {
   fail<std::runtime_error>("cuDNN is not installed ({})", error.what());
 }
 
-// Takes the signature from cuDNN's header and the code from the library found at run time.
-#define OPBENCH_CUDNN(function) library().find<decltype(function)>(#function)
+#define OPBENCH_CUDNN(function) OPBENCH_FIND(cudnn_library(), function)
 
 void check(cudnnStatus_t status) {
   if (status == CUDNN_STATUS_SUCCESS) return;
@@ -55,9 +54,9 @@ class CudnnSoftmax final : public Implementation {
         static_cast<int>(view.dim), static_cast<int>(view.inner), 1));
   }
 
-  [[nodiscard]] std::string version() const override {
+  [[nodiscard]] Library library() const override {
     const std::size_t version = OPBENCH_CUDNN(cudnnGetVersion)();
-    return fmt::format("{}.{}.{}", version / 10000, version / 100 % 100, version % 100);
+    return {"cudnn", fmt::format("{}.{}.{}", version / 10000, version / 100 % 100, version % 100)};
   }
 
   void launch(const Buffers& buffers) override {

@@ -70,8 +70,9 @@ class EigenSoftmax final : public Implementation {
  public:
   explicit EigenSoftmax(const Problem& problem) : problem_(as_softmax(problem)) {}
 
-  [[nodiscard]] std::string version() const override {
-    return fmt::format("{}.{}.{}", EIGEN_WORLD_VERSION, EIGEN_MAJOR_VERSION, EIGEN_MINOR_VERSION);
+  [[nodiscard]] Library library() const override {
+    return {"eigen",
+            fmt::format("{}.{}.{}", EIGEN_WORLD_VERSION, EIGEN_MAJOR_VERSION, EIGEN_MINOR_VERSION)};
   }
 
   void launch(const Buffers& buffers) override {

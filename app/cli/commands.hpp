@@ -25,6 +25,16 @@ struct RunOptions {
 
 ExitCode run_command(const RunOptions& options, Outputs outputs);
 
+struct CheckOptions {
+  Choices flags;
+  std::vector<std::string> assumptions;
+  double budget_s = 10;
+  bool large = false;
+  bool sanitize = false;
+};
+
+ExitCode check_command(const CheckOptions& options, const Outputs& outputs);
+
 // Everything, or one operator if it is named.
 ExitCode list_command(const std::string& op, const std::string& color);
 

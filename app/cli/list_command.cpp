@@ -8,6 +8,7 @@
 #include "app/run/worker.hpp"
 #include "app/spec/keys.hpp"
 #include "app/system/files.hpp"
+#include "app/user/shim.hpp"
 #include "kernels/implementation.hpp"
 #include "reference/number_format.hpp"
 
@@ -73,14 +74,19 @@ std::string operator_text(const Operator& op, const Painter& paint) {
     if (std::ranges::count(provider.operators, op.name) == 0) continue;
     by_backend[provider.backend].insert(provider.name);
   }
+  Rows scope{{{"T"}, {"type"}, {"float, __half or __nv_bfloat16"}}};
+  for (const ScopeEntry& entry : call_scope(op))
+    scope.push_back({{entry.name}, {entry.type}, {entry.help}});
   Rows implementations;
   for (const auto& [backend, names] : by_backend) {
-    implementations.push_back({{backend}, {fmt::format("{}", fmt::join(names, " "))}});
+    implementations.push_back(
+        {{backend}, {fmt::format("{} torch torch-compile", fmt::join(names, " "))}});
   }
-  return fmt::format("{}: {}\n\n{}\n{}\n{}\n{}", paint({op.name, Tone::strong}), op.summary,
+  return fmt::format("{}: {}\n\n{}\n{}\n{}\n{}\n{}", paint({op.name, Tone::strong}), op.summary,
                      section("Tensors", tensors, paint), section("Attributes", attributes, paint),
                      section("Dtypes", {{{dtypes_text(op)}}}, paint),
-                     section("Kernels and baselines", implementations, paint));
+                     section("Kernels and baselines", implementations, paint),
+                     section("Names in --call", scope, paint));
 }
 
 }  // namespace

@@ -17,6 +17,8 @@ constexpr const char* kFooter = R"(Examples:
   opbench softmax --shape 700x1200x24 --axis 1
   opbench softmax --shape '4096x32..131072*2' --dtype f32,bf16 --html widths.html
   opbench softmax --input x=logits.npy --save out --no-time
+  opbench softmax --shape 4096x1024 --kernel my.cu --call 'my_softmax(x, y, rows, cols, stream)'
+  opbench check softmax --kernel my.cu --call 'my_softmax(x, y, rows, cols, stream)'
   opbench --config sweep.json --json new.json --gate main.json
   opbench compare main.json new.json --markdown -
   opbench list softmax
@@ -24,6 +26,11 @@ constexpr const char* kFooter = R"(Examples:
 Exit codes: 0 passed, 1 wrong result, 2 bad usage, 3 speed regression, 4 could not run.)";
 
 constexpr const char* kCaseGroup = "Case (repeat a flag, or give a,b or a range, to sweep it)";
+
+const char* other_spelling(const Key& key) {
+  if (key.name == "backend") return ",--device";
+  return key.name == "define" ? ",-D" : "";
+}
 
 void add_case_flags(CLI::App& app, Choices& choices) {
   for (const Key& key : case_keys()) {
@@ -41,7 +48,7 @@ void add_case_flags(CLI::App& app, Choices& choices) {
       app.add_option_function<std::string>(key.name, record, "The operator; see 'opbench list'");
       continue;
     }
-    app.add_option(flag_of(key.name) + (key.name == "backend" ? ",--device" : ""))
+    app.add_option(flag_of(key.name) + other_spelling(key))
         ->description(key.help)
         ->type_name(key.placeholder)
         ->take_all()
@@ -106,6 +113,20 @@ void add_sweep_flags(CLI::App& app, RunOptions& run) {
   }
 }
 
+void add_check_flags(CLI::App& app, CheckOptions& check) {
+  app.add_option(
+         "--assume", check.assumptions,
+         "What the kernel supports: 'cols <= 1024', 'cols % 4 == 0', 'pow2(cols)', aligned, finite")
+      ->type_name("TEXT")
+      ->allow_extra_args(false);
+  app.add_option("--budget", check.budget_s, "Seconds to search (default 10)")
+      ->type_name("SECONDS")
+      ->check(CLI::Range(0.001, 1e6).description(""));
+  app.add_flag("--large", check.large, "Also try cases past 2^31 elements");
+  app.add_flag("--sanitize", check.sanitize, "Also run some cases under compute-sanitizer");
+  add_case_flags(app, check.flags);
+}
+
 // CLI11 would only list what it did not understand; a near miss deserves the right spelling.
 void reject_extras(const CLI::App& app) {
   for (const std::string& word : app.remaining()) {
@@ -140,6 +161,10 @@ ExitCode run_program(int argc, char** argv) {
   list->add_option("op", subject, "The operator to describe");
   add_color_flag(*list, outputs.color);
 
+  CheckOptions hunt;
+  CLI::App* check = add_command("check", "Hunt for an input on which a kernel is wrong");
+  add_check_flags(*check, hunt);
+
   CLI::App* compare = add_command("compare", "Gate one result file against an earlier one");
   compare->add_option("old", earlier, "The earlier result file")->required();
   compare->add_option("new", subject, "The result file to judge")->required();
@@ -149,7 +174,7 @@ ExitCode run_program(int argc, char** argv) {
   add_threshold_flag(*report, run.threshold, "Also gate each kernel against its baselines");
   CLI::App* merge = add_command("merge", "Join the result files of shards");
   merge->add_option("files", parts, "The result files")->required();
-  for (CLI::App* command : {compare, report, merge}) add_output_flags(*command, outputs);
+  for (CLI::App* command : {check, compare, report, merge}) add_output_flags(*command, outputs);
   const CLI::App* schema = add_command("schema", "Print the JSON Schema of spec files");
 
   try {
@@ -170,6 +195,7 @@ ExitCode run_program(int argc, char** argv) {
     return ExitCode::usage;
   }
   if (list->parsed()) return list_command(subject, outputs.color);
+  if (check->parsed()) return check_command(hunt, outputs);
   if (compare->parsed()) return compare_command(earlier, subject, run.threshold, outputs);
   if (report->parsed()) return report_command(subject, run.threshold, outputs);
   if (merge->parsed()) return merge_command(parts, outputs);

@@ -100,7 +100,7 @@ class RunCommand {
       if (path) inputs.insert(*path);
     }
     for (const Case& test : cases_) {
-      for (const auto& [name, path] : test.input_files) inputs.insert(path);
+      for (const std::string& path : test.files_read()) inputs.insert(path);
       if (options_.threshold && !options_.gate &&
           test.baselines.value_or(std::vector<std::string>()).empty()) {
         fail("--threshold needs something to compare with: add --gate FILE or --baseline NAME");

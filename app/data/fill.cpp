@@ -16,6 +16,15 @@ namespace {
 struct Draw {
   std::uint64_t seed;
   std::uint64_t element;
+  const AxisView& view;
+
+  [[nodiscard]] std::int64_t position() const {
+    return static_cast<std::int64_t>(element) / view.inner % view.dim;
+  }
+  [[nodiscard]] std::int64_t slice() const {
+    const auto offset = static_cast<std::int64_t>(element);
+    return offset / (view.dim * view.inner) * view.inner + offset % view.inner;
+  }
 
   [[nodiscard]] double uniform() const { return static_cast<double>(bits(2) >> 11) * 0x1p-53; }
 
@@ -36,13 +45,24 @@ struct Draw {
   [[nodiscard]] std::uint64_t bits(int which) const { return mix(seed, 3 * element + which); }
 };
 
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+// Of every four slices, one is ordinary, one all -inf, one has +inf and one NaN.
+double special_value(const Draw& draw, const NumberFormat& /*format*/) {
+  const std::int64_t kind = draw.slice() % 4;
+  if (kind == 1) return -kInfinity;
+  const auto marked = static_cast<std::int64_t>(mix(~draw.seed, draw.slice()) % draw.view.dim);
+  if (kind == 0 || draw.position() != marked) return draw.normal();
+  return kind == 2 ? kInfinity : std::numeric_limits<double>::quiet_NaN();
+}
+
 struct Fill {
   const char* name;
   double (*value)(const Draw&, const NumberFormat&);
 };
 
 using Format = const NumberFormat&;
-constexpr std::array<Fill, 7> kFills{{
+constexpr std::array<Fill, 10> kFills{{
     {"normal", [](const Draw& draw, Format) { return draw.normal(); }},
     {"uniform", [](const Draw& draw, Format) { return 2 * draw.uniform() - 1; }},
     {"wide", [](const Draw& draw, Format) { return 16 * draw.normal(); }},
@@ -52,9 +72,15 @@ constexpr std::array<Fill, 7> kFills{{
        return -std::min(1e30, format.largest / 2) * (1 + draw.uniform() / 2);
      }},
     {"masked",
+     [](const Draw& draw, Format) { return draw.uniform() < 0.9 ? -kInfinity : draw.normal(); }},
+    {"tail",
      [](const Draw& draw, Format) {
-       return draw.uniform() < 0.9 ? -std::numeric_limits<double>::infinity() : draw.normal();
+       const std::int64_t kept = std::min<std::int64_t>(50, (draw.view.dim + 1) / 2);
+       return draw.position() < draw.view.dim - kept ? -kInfinity : draw.normal();
      }},
+    {"apart",
+     [](const Draw& draw, Format) { return draw.normal() + (draw.slice() % 2 == 0 ? 200 : -200); }},
+    {"special", special_value},
     {"zeros", [](const Draw&, Format) { return 0.0; }},
 }};
 
@@ -70,17 +96,19 @@ const std::vector<std::string>& fill_names() {
 }
 
 void fill_tensor(const HostTensor& tensor, const std::string& kind, std::int64_t seed,
-                 std::uint64_t stream) {
+                 std::uint64_t stream, std::optional<AxisView> slices) {
   constexpr std::int64_t kChunk = 2048;
   const Fill& fill = kFills.at(std::ranges::find(fill_names(), kind) - fill_names().begin());
   const Dtype dtype = tensor.type.dtype;
   const std::int64_t elements = tensor.type.elements();
+  const AxisView view =
+      slices.value_or(view_along(tensor.type.shape, tensor.type.shape.size() - 1));
   const std::uint64_t stream_seed = mix(mix(seed, 0), stream);
 #pragma omp parallel for if (elements > 4 * kChunk)
   for (std::int64_t first = 0; first < elements; first += kChunk) {
     std::array<double, kChunk> buffer;
     const std::span values(buffer.data(), std::min(kChunk, elements - first));
-    Draw draw{stream_seed, static_cast<std::uint64_t>(first)};
+    Draw draw{stream_seed, static_cast<std::uint64_t>(first), view};
     for (double& value : values) {
       value = fill.value(draw, format_of(dtype));
       ++draw.element;

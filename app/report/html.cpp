@@ -12,7 +12,7 @@
 #include "app/report/summary.hpp"
 #include "app/result/json.hpp"
 #include "app/spec/text.hpp"
-#include "page_text.hpp"
+#include "embedded_text.hpp"
 
 namespace opbench {
 namespace {

@@ -65,6 +65,38 @@ void add_speed_lines(const Run& run, std::vector<Cell>& lines) {
   }
 }
 
+// Cases that differ only in their -D values, fastest first.
+void add_rankings(const Run& run, std::vector<Cell>& lines) {
+  constexpr std::size_t kMostRankings = 20;
+  std::map<std::string, std::vector<std::pair<double, std::string>>> groups;
+  for (const Result& result : run.cases) {
+    if (result.defines.empty() || !result.kernel.time_us) continue;
+    std::string common = result.id;
+    for (const std::string& define : result.defines) {
+      const std::string part = "/define=" + define;
+      common.erase(std::min(common.find(part), common.size()), part.size());
+    }
+    groups[common].emplace_back(result.kernel.time_us.value_or(0),
+                                fmt::format("{}", fmt::join(result.defines, " ")));
+  }
+  std::erase_if(groups, [](const auto& group) { return group.second.size() < 2; });
+  for (auto& [id, variants] : groups) {
+    std::ranges::sort(variants);
+    lines.push_back({"Variants of " + id + " that pass:"});
+    // With many shapes, the winner of each is enough.
+    const std::size_t shown =
+        std::min(variants.size(), std::max<std::size_t>(1, kMostRankings / groups.size()));
+    for (std::size_t i = 0; i < shown; ++i) {
+      const auto& [time_us, defines] = variants[i];
+      lines.push_back(
+          {fmt::format(
+               "  {}) {}: {}{}", i + 1, defines, time_text(time_us),
+               i == 0 ? "" : fmt::format(", {:+.1f}%", 100 * (time_us / variants[0].first - 1))),
+           i == 0 ? Tone::good : Tone::plain});
+    }
+  }
+}
+
 bool fails_gate(Change change) {
   return change == Change::slower || change == Change::unmeasured || change == Change::incomparable;
 }
@@ -112,6 +144,7 @@ const std::vector<std::string> kCaseColumns{"verdict", "case", "max abs",  "max 
 std::vector<Cell> summary_lines(const Report& report) {
   std::vector<Cell> lines{counts_line(report.run)};
   add_speed_lines(report.run, lines);
+  add_rankings(report.run, lines);
   if (report.comparison) lines.push_back(gate_line(*report.comparison));
   return lines;
 }

@@ -16,16 +16,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string file_version(const fs::path& path) {
-  std::error_code error;  // a file that has gone gets a version that matches nothing
-  return fmt::format(" {}@{}", fs::file_size(path, error),
-                     fs::last_write_time(path, error).time_since_epoch().count());
-}
-
 std::string key_of(const Case& test, const std::string& device) {
   static const std::string build = file_version("/proc/self/exe");
   std::string key = command_line(test) + " on " + device + build;
-  for (const auto& [name, path] : test.input_files) key += file_version(path);
+  for (const std::string& path : test.files_read()) key += file_version(path);
   return valid_utf8(key);
 }
 

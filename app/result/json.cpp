@@ -112,6 +112,7 @@ void to_json(Json& json, const Result& result) {
     std::visit([&](const auto& value) { json["attributes"][attribute.first] = value; },
                attribute.second);
   }
+  if (!result.defines.empty()) json["defines"] = result.defines;
   write_measurement(json, result.kernel);
   json["floor_us"] = or_null(result.floor_us);
   json["bytes"] = result.bytes;
@@ -142,6 +143,7 @@ void from_json(const Json& json, Result& result) {
   for (const auto& item : json.at("attributes").items()) {
     result.attributes[item.key()] = read_attribute(item.value());
   }
+  if (json.contains("defines")) json["defines"].get_to(result.defines);
   result.kernel = read_measurement(json, "kernel");
   result.floor_us = time_at(json, "floor_us");
   json.at("bytes").get_to(result.bytes);

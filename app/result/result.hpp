@@ -59,6 +59,7 @@ struct Result {
   std::string backend;
   std::string device;
   std::map<std::string, AttributeValue> attributes;
+  std::vector<std::string> defines;  // NAME=VALUE
   std::string reproduce;
   double bytes = 0;  // each tensor once
   double flops = 0;

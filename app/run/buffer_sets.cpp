@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 
 #include "app/verify/mismatches.hpp"
@@ -17,6 +18,11 @@ constexpr std::size_t kGuardBytes = 4096;
 constexpr std::uint16_t kInputGuard = 0xffc3;
 constexpr std::size_t kCompareBytes = std::size_t{4} << 20;
 
+std::size_t lead_bytes(const Case& test, std::size_t tensor, const TensorType& type) {
+  const auto shift = test.misalign.find(test.op->tensors[tensor].name);
+  return shift == test.misalign.end() ? 0 : shift->second * size_of(type.dtype);
+}
+
 }  // namespace
 
 BufferSets::BufferSets(Backend& backend, const Case& test, const std::vector<TensorType>& types,
@@ -25,8 +31,7 @@ BufferSets::BufferSets(Backend& backend, const Case& test, const std::vector<Ten
   for (std::size_t i = 0; i < types.size(); ++i) {
     const TensorInfo& info = test.op->tensors[i];
     if (test.without.contains(info.name)) continue;
-    const std::size_t shift = test.misalign.contains(info.name) ? test.misalign.at(info.name) : 0;
-    add_region(info.name, i, info.role != Role::output, shift * size_of(types[i].dtype),
+    add_region(info.name, i, info.role != Role::output, lead_bytes(test, i, types[i]),
                types[i].bytes());
   }
   add_region("the workspace", tensor_count_, false, 0, workspace_bytes);
@@ -71,6 +76,41 @@ void BufferSets::load_inputs(std::span<const HostTensor> tensors) {
   }
 }
 
+void BufferSets::load_decoy() {
+  constexpr std::uint16_t kSmallPositive = 0x3c5a;
+  for (const Region& region : regions_) {
+    if (region.is_input)
+      backend_->fill({address(0, region.begin), region.end - region.begin}, kSmallPositive);
+  }
+}
+
+std::byte* BufferSets::last_block(int set, const Region& region) const {
+  return address(set, (region.data + region.bytes - 1) / kBlockAlignment * kBlockAlignment);
+}
+
+std::byte* BufferSets::glimpse_of(const Region& region) const {
+  return address(count_, (&region - regions_.data()) * kBlockAlignment);
+}
+
+void BufferSets::glimpse(int set) {
+  for (const Region& region : tensor_regions()) {
+    if (!region.is_input)
+      backend_->copy(glimpse_of(region), last_block(set, region), kBlockAlignment);
+  }
+}
+
+std::string BufferSets::late_output(int set) {
+  for (const Region& region : tensor_regions()) {
+    if (region.is_input) continue;
+    std::array<std::byte, kBlockAlignment> then{};
+    std::array<std::byte, kBlockAlignment> now{};
+    backend_->transfer(then.data(), glimpse_of(region), then.size());
+    backend_->transfer(now.data(), last_block(set, region), now.size());
+    if (then != now) return region.name;
+  }
+  return {};
+}
+
 void BufferSets::poison(int sets) {
   for (const Region& region : regions_) {
     if (region.is_input) continue;
@@ -79,9 +119,10 @@ void BufferSets::poison(int sets) {
 }
 
 std::vector<std::uint64_t> BufferSets::fingerprints(int sets, std::size_t workspace_bytes) {
-  if (workspace_bytes > 0) {
-    backend_->fill({address(0, regions_.back().data), round_up(workspace_bytes, kBlockAlignment),
-                    sets, stride_},
+  if (workspace_bytes >=
+      kBlockAlignment) {  // scratch may differ from run to run; its guard may not
+    backend_->fill({address(0, regions_.back().data),
+                    workspace_bytes / kBlockAlignment * kBlockAlignment, sets, stride_},
                    kPoison);
   }
   return backend_->fingerprints({memory_, stride_, sets, stride_});
@@ -134,10 +175,28 @@ std::string BufferSets::damage(int set, std::span<const HostTensor> tensors,
 }
 
 void BufferSets::read_outputs(int set, std::span<const HostTensor> tensors) {
-  for (const Region& region : std::span(regions_).first(regions_.size() - 1)) {
+  for (const Region& region : tensor_regions()) {
     if (region.is_input) continue;
     backend_->transfer(tensors[region.tensor].data(), address(set, region.data), region.bytes);
   }
+}
+
+void run_on_exact_buffers(Backend& backend, const Case& test, std::span<const HostTensor> tensors,
+                          std::size_t workspace_bytes,
+                          const std::function<void(const Buffers&)>& launch) {
+  std::vector<Memory> owned;
+  std::vector<void*> pointers(tensors.size());
+  for (std::size_t i = 0; i < tensors.size(); ++i) {
+    if (tensors[i].data() == nullptr) continue;
+    const std::size_t lead = lead_bytes(test, i, tensors[i].type);
+    std::byte* data =
+        owned.emplace_back(backend.allocate(lead + tensors[i].type.bytes())).get() + lead;
+    backend.transfer(data, tensors[i].data(), tensors[i].type.bytes());
+    pointers[i] = data;
+  }
+  const Memory workspace = backend.allocate(workspace_bytes);
+  launch({pointers, workspace.get(), backend.stream()});
+  backend.synchronize();
 }
 
 }  // namespace opbench

@@ -19,11 +19,15 @@ class BufferSets {
              std::size_t workspace_bytes, int count);
 
   [[nodiscard]] int count() const { return count_; }
-  [[nodiscard]] std::size_t memory_bytes() const { return count_ * stride_; }
+  [[nodiscard]] std::size_t memory_bytes() const {
+    return count_ * stride_ + regions_.size() * kBlockAlignment;
+  }
   void use_memory(std::byte* memory);
 
   // Puts the inputs and their guards in every set.
   void load_inputs(std::span<const HostTensor> tensors);
+  // Fills the first set's inputs with other, harmless values.
+  void load_decoy();
   // Queues the poisoning of the first `sets` sets' outputs and workspace, guards included.
   void poison(int sets);
 
@@ -32,6 +36,11 @@ class BufferSets {
   // A fingerprint of each of the first `sets` sets, after a run that was entitled to
   // `workspace_bytes`. Sets that have the same one hold the same inputs, outputs and guards.
   std::vector<std::uint64_t> fingerprints(int sets, std::size_t workspace_bytes);
+
+  // Queues a copy of each output's last bytes. If they differ later, late_output() names the
+  // tensor: the call was still at work after it returned, or on another stream.
+  void glimpse(int set);
+  std::string late_output(int set);
 
   // What a run changed that it should not have, or nothing.
   std::string damage(int set, std::span<const HostTensor> tensors, std::size_t workspace_bytes);
@@ -52,6 +61,11 @@ class BufferSets {
   void add_region(const std::string& name, std::size_t tensor, bool is_input, std::size_t lead,
                   std::size_t bytes);
   [[nodiscard]] std::byte* address(int set, std::size_t offset) const;
+  [[nodiscard]] std::span<const Region> tensor_regions() const {
+    return std::span(regions_).first(regions_.size() - 1);
+  }
+  [[nodiscard]] std::byte* last_block(int set, const Region& region) const;
+  [[nodiscard]] std::byte* glimpse_of(const Region& region) const;
   std::string guard_damage(int set, const Region& region, std::size_t used_bytes);
   std::string input_damage(int set, const Region& region, const HostTensor& tensor);
 
@@ -63,5 +77,11 @@ class BufferSets {
   std::byte* memory_ = nullptr;
   std::vector<void*> pointers_;
 };
+
+// Runs `launch` on allocations of exactly the tensors' sizes, so that a memory checker sees any
+// access out of bounds, which guard bands would hide from it.
+void run_on_exact_buffers(Backend& backend, const Case& test, std::span<const HostTensor> tensors,
+                          std::size_t workspace_bytes,
+                          const std::function<void(const Buffers&)>& launch);
 
 }  // namespace opbench

@@ -13,6 +13,7 @@
 #include "app/timing/floor.hpp"
 #include "app/timing/sampler.hpp"
 #include "app/timing/statistics.hpp"
+#include "app/user/implementations.hpp"
 #include "app/verify/verify.hpp"
 #include "reference/number_format.hpp"
 
@@ -26,6 +27,7 @@ struct Contender {
   bool is_baseline = false;
   std::unique_ptr<Implementation> implementation;
   std::set<std::uint64_t> examined;  // fingerprints of buffer sets that need no second look
+  std::set<std::size_t> unchecked;   // outputs that it does not compute
   bool withdrawn = false;
   int launches = 1;
 };
@@ -39,7 +41,9 @@ std::vector<HostTensor> make_tensors(const Case& test, const std::vector<TensorT
     if (test.input_files.contains(info.name)) {
       read_npy(test.input_files.at(info.name), tensors[i]);
     } else if (info.role != Role::output) {
-      fill_tensor(tensors[i], test.fill, test.seed, i);
+      const bool has_slices = i == 0 && test.problem.attributes.contains("axis");
+      fill_tensor(tensors[i], test.fill, test.seed, i,
+                  has_slices ? std::optional(test.problem.axis_view()) : std::nullopt);
     }
   }
   return tensors;
@@ -52,14 +56,9 @@ double per_launch(double batch_us, int launches) {
 
 class Trial {
  public:
-  Trial(const Case& test, Backend& backend, MemoryPool& pool, const StageListener& on_stage)
-      : test_(test), backend_(backend), on_stage_(on_stage) {
-    enlist(test.kernel, false);
-    for (const std::string& name : test.baselines.value_or(std::vector<std::string>())) {
-      enlist(name, true);
-    }
-    on_stage_("");
-
+  Trial(const Case& test, Backend& backend, MemoryPool& pool, const TrialOptions& options)
+      : test_(test), backend_(backend), options_(options), capture_(options.capture) {
+    enlist();
     const std::vector<TensorType> types = test.op->tensor_types(test.problem);
     const auto bytes = static_cast<std::size_t>(outcome_.result.bytes);
     std::size_t workspace_bytes = 0;
@@ -78,17 +77,26 @@ class Trial {
     if (copies_) copies_->use_memory(memory);
     sets_->use_memory(memory + copy_bytes);
     tensors_ = make_tensors(test, types);
-    sets_->load_inputs(tensors_);
   }
 
   TrialOutcome run() && {
+    // A kernel that remembers results by address gives itself away when the data there changes.
+    sets_->load_decoy();
+    run_once(kernel());
+    sets_->load_inputs(tensors_);
+    if (test_.exact_buffers) {
+      Implementation& code = *kernel().implementation;
+      run_on_exact_buffers(backend_, test_, tensors_, code.workspace_bytes(),
+                           [&](const Buffers& buffers) {
+                             code.launch(buffers);
+                             code.finish();
+                           });
+    }
     for (Contender& contender : contenders_) {
-      announce(contender);
-      sets_->poison(1);
-      backend_.synchronize();
-      contender.implementation->launch(sets_->buffers(0));
-      backend_.synchronize();
-      examine(contender, 1, "");
+      for (std::int64_t run = 1; run <= test_.repeats && !contender.withdrawn; ++run) {
+        run_once(contender);
+        examine(contender, 1, run == 1 ? "" : fmt::format("in run {}, ", run));
+      }
       if (!contender.is_baseline && !test_.save_folder.empty()) save_tensors(test_, tensors_);
     }
     if (copies_ && !kernel().withdrawn) time();
@@ -103,100 +111,144 @@ class Trial {
  private:
   Contender& kernel() { return contenders_.front(); }
 
-  void announce(const Contender& contender) {
-    on_stage_(contender.is_baseline ? contender.measurement.name : "");
+  void announce(const Contender& contender, bool capturing = false) const {
+    options_.on_stage({contender.is_baseline ? contender.measurement.name : "", capturing});
   }
 
-  void enlist(const std::string& name, bool is_baseline) {
-    Contender& contender = contenders_.emplace_back();
-    contender.measurement.name = name;
-    contender.is_baseline = is_baseline;
-    announce(contender);
-    contender.implementation = implement(name, device_.backend.kind, test_.problem);
-    const std::string version = contender.implementation->version();
-    if (!version.empty()) outcome_.libraries[name] = version;
-  }
-
-  // Checks all that the last run left in the first `sets` buffer sets.
-  void examine(Contender& contender, int sets, const std::string& when) {
-    const std::size_t workspace_bytes = contender.implementation->workspace_bytes();
-    const auto fingerprints = sets_->fingerprints(sets, workspace_bytes);
-    Measurement& measurement = contender.measurement;
-    for (int set = 0; set < sets && !contender.withdrawn; ++set) {
-      if (!contender.examined.insert(fingerprints[set]).second) continue;
-      const std::string damage = sets_->damage(set, tensors_, workspace_bytes);
-      sets_->read_outputs(set, tensors_);
-      const Verdict verdict = verify(test_, tensors_);
-      Errors errors = measurement.errors.value_or(Errors{});
-      errors.include(verdict.errors);
-      measurement.errors = errors;
-      if (damage.empty() && verdict.fault.empty()) continue;
-
-      const char* separator = damage.empty() || verdict.fault.empty() ? "" : "; also ";
-      if (measurement.status == Status::pass) {
-        measurement.message = fmt::format("{}{}{}{}", when, damage, separator, verdict.fault);
+  void enlist() {
+    contenders_.push_back({.measurement = {.name = test_.kernel}});
+    for (const std::string& name : test_.baselines.value_or(std::vector<std::string>())) {
+      contenders_.push_back({.measurement = {.name = name}, .is_baseline = true});
+    }
+    // PyTorch goes first: it needs its own copies of NVIDIA's libraries, and we can use any.
+    for (const bool python : {true, false}) {
+      for (Contender& contender : contenders_) {
+        if (KernelName(contender.measurement.name).needs_python() == python) implement(contender);
       }
-      measurement.status = Status::wrong;
-      // An inexact baseline is still worth timing, if it harms nothing and always does the same.
-      contender.withdrawn = !contender.is_baseline || !damage.empty() || !when.empty();
-      if (contender.withdrawn) sets_->load_inputs(tensors_);
+    }
+    options_.on_stage({});
+  }
+
+  void implement(Contender& contender) {
+    announce(contender);
+    const std::string& name = contender.measurement.name;
+    contender.implementation = implement_for(test_, name, contender.is_baseline, device_);
+    const Implementation& code = *contender.implementation;
+    capture_ = capture_ && code.uses_given_stream();
+    if (const auto library = code.library(); !library.name.empty())
+      outcome_.libraries[library.name] = library.version;
+
+    const std::vector<TensorInfo>& tensors = test_.op->tensors;
+    const auto main_output =
+        std::ranges::find(tensors, Role::output, &TensorInfo::role) - tensors.begin();
+    for (std::size_t i = main_output + 1; i < tensors.size(); ++i) {
+      if (tensors[i].role != Role::output || code.computes(tensors[i].name)) continue;
+      contender.unchecked.insert(i);
+      outcome_.result.warnings.push_back(fmt::format(
+          "{}: {} is not checked, as the call does not name it", name, tensors[i].name));
     }
   }
 
-  Batch batch_of(Contender& contender, int launches) {
-    return {[this, launches] {
-              sets_->poison(std::min(launches, sets_->count()));
-              copies_->clear_cache();
-            },
-            [this, &contender, launches] {
-              for (int i = 0; i < launches; ++i) {
-                contender.implementation->launch(sets_->buffers(i % sets_->count()));
-              }
-            }};
+  void run_once(Contender& contender) {
+    announce(contender);
+    sets_->poison(1);
+    backend_.synchronize();
+    contender.implementation->launch(sets_->buffers(0));
+    if (!contender.implementation->uses_given_stream()) backend_.synchronize();
+    contender.implementation->finish();
+    sets_->glimpse(0);
+    backend_.synchronize();
   }
 
-  SampleSource source_for(Contender& contender, const std::string& method) {
-    if (contender.withdrawn) return [] { return std::nullopt; };
+  static void condemn(Contender& contender, const std::string& message) {
+    if (contender.measurement.status == Status::pass) contender.measurement.message = message;
+    contender.measurement.status = Status::wrong;
+  }
+
+  void examine_set(Contender& contender, int set, const std::string& when) {
+    const std::string damage =
+        sets_->damage(set, tensors_, contender.implementation->workspace_bytes());
+    sets_->read_outputs(set, tensors_);
+    const Verdict verdict = verify(test_, tensors_, contender.unchecked);
+    Errors errors = contender.measurement.errors.value_or(Errors{});
+    errors.include(verdict.errors);
+    contender.measurement.errors = errors;
+    if (damage.empty() && verdict.fault.empty()) return;
+
+    const char* separator = damage.empty() || verdict.fault.empty() ? "" : "; also ";
+    condemn(contender, fmt::format("{}{}{}{}", when, damage, separator, verdict.fault));
+    // An inexact baseline is still worth timing, if it harms nothing and always does the same.
+    contender.withdrawn = !contender.is_baseline || !damage.empty() || !when.empty();
+  }
+
+  // Checks all that the last `launches` calls left behind.
+  void examine(Contender& contender, int launches, const std::string& when) {
+    const int sets = std::min(launches, sets_->count());
+    const auto fingerprints =
+        sets_->fingerprints(sets, contender.implementation->workspace_bytes());
+    for (int set = 0; set < sets && !contender.withdrawn; ++set) {
+      if (contender.examined.insert(fingerprints[set]).second) examine_set(contender, set, when);
+    }
+    std::string misdeed = backend_.release_pinned_cache();
+    if (const std::string late = sets_->late_output((launches - 1) % sets_->count());
+        !late.empty()) {
+      misdeed = late + " was still being written after the call, by another stream or thread";
+      contender.measurement.status = Status::pass;  // this explains whatever else was found
+      outcome_.tainted = true;
+    }
+    if (!misdeed.empty()) condemn(contender, when + misdeed);
+    contender.withdrawn = contender.withdrawn || !misdeed.empty();
+    if (contender.withdrawn) sets_->load_inputs(tensors_);
+  }
+
+  Timer timer_for(Contender& contender, int launches) {
+    Implementation& code = *contender.implementation;
+    announce(contender, capture_);
+    Timer timer = backend_.make_timer({[this, launches] {
+                                         sets_->poison(std::min(launches, sets_->count()));
+                                         copies_->clear_cache();
+                                       },
+                                       [this, &code, launches] {
+                                         for (int i = 0; i < launches; ++i)
+                                           code.launch(sets_->buffers(i % sets_->count()));
+                                       },
+                                       [this, &code, launches] {
+                                         code.finish();
+                                         sets_->glimpse((launches - 1) % sets_->count());
+                                       }},
+                                      capture_);
     announce(contender);
-    contender.launches = launches_per_sample(backend_.make_timer(method, batch_of(contender, 1))());
-    const Timer timer = backend_.make_timer(method, batch_of(contender, contender.launches));
-    return [this, &contender, timer]() -> std::optional<double> {
+    return timer;
+  }
+
+  SampleSource source_for(Contender& contender) {
+    if (contender.withdrawn) return [] { return std::nullopt; };
+    contender.launches = launches_per_sample(timer_for(contender, 1)());
+    return [this, &contender,
+            timer = timer_for(contender, contender.launches)]() -> std::optional<double> {
       announce(contender);
       const double batch_us = timer();
-      examine(contender, std::min(contender.launches, sets_->count()), "in a timed run, ");
+      examine(contender, contender.launches, "in a timed run, ");
       if (contender.withdrawn) return std::nullopt;
       return per_launch(batch_us, contender.launches);
     };
   }
 
-  SampleSource floor_source(const std::string& method) {
-    on_stage_("");
+  SampleSource floor_source() {
+    options_.on_stage({});
     const int launches =
-        launches_per_sample(backend_.make_timer(method, copies_->floor_batch(1))());
-    return [this, launches, timer = backend_.make_timer(method, copies_->floor_batch(launches))] {
+        launches_per_sample(backend_.make_timer(copies_->floor_batch(1), capture_)());
+    return [this, launches, timer = backend_.make_timer(copies_->floor_batch(launches), capture_)] {
       return per_launch(timer() * copies_->floor_scale(), launches);
     };
   }
 
-  // Everything is timed by the best method that suits all of them.
-  std::pair<std::string, std::vector<SampleSource>> make_sources() {
-    for (const std::string& method : backend_.timing_methods()) {
-      try {
-        std::vector<SampleSource> sources;
-        for (Contender& contender : contenders_) sources.push_back(source_for(contender, method));
-        sources.push_back(floor_source(method));
-        return {method, sources};
-      } catch (const UnsuitableMethod&) {
-        continue;
-      }
-    }
-    throw std::runtime_error("no timing method suits this kernel");
-  }
-
   void time() {
-    const auto [method, sources] = make_sources();
+    std::vector<SampleSource> sources;
+    for (Contender& contender : contenders_) sources.push_back(source_for(contender));
+    sources.push_back(floor_source());
     const auto samples = sample_in_turn(sources);
-    on_stage_("");
+    options_.on_stage({});
     for (std::size_t i = 0; i < contenders_.size(); ++i) {
       if (samples[i].empty()) continue;
       contenders_[i].measurement.samples_us = samples[i];
@@ -206,8 +258,8 @@ class Trial {
     Result& result = outcome_.result;
     const double floor_us = summarize(samples.back()).median;
     result.floor_us = floor_us;
-    result.timing = {method, test_.hot_cache ? "hot" : "cold", kernel().launches,
-                     std::min(kernel().launches, sets_->count())};
+    result.timing = {backend_.clock_name(capture_), test_.hot_cache ? "hot" : "cold",
+                     kernel().launches, std::min(kernel().launches, sets_->count())};
     if (std::string cause = backend_.disturbance(); !cause.empty())
       result.warnings.push_back(std::move(cause));
     if (kernel().measurement.time_us.value_or(floor_us) < kSuspectShareOfFloor * floor_us) {
@@ -217,7 +269,8 @@ class Trial {
 
   const Case& test_;
   Backend& backend_;
-  const StageListener& on_stage_;
+  const TrialOptions& options_;
+  bool capture_;  // only if all can be captured, so that one clock times them all
   DeviceInfo device_ = backend_.device();
   TrialOutcome outcome_{blank_result(test_, device_), {}};
   std::vector<Contender> contenders_;
@@ -243,6 +296,8 @@ Result blank_result(const Case& test, const DeviceInfo& device) {
   result.attributes = test.problem.attributes;
   result.reproduce = command_line(placed);
   result.kernel.name = test.kernel;
+  for (const auto& [name, value] : test.defines)
+    result.defines.push_back(fmt::format("{}={}", name, value));
   result.flops = test.op->flops(test.problem);
   const std::vector<TensorType> types = test.op->tensor_types(test.problem);
   for (std::size_t i = 0; i < types.size(); ++i) {
@@ -253,8 +308,8 @@ Result blank_result(const Case& test, const DeviceInfo& device) {
 }
 
 TrialOutcome run_trial(const Case& test, Backend& backend, MemoryPool& pool,
-                       const StageListener& on_stage) {
-  return Trial(test, backend, pool, on_stage).run();
+                       const TrialOptions& options) {
+  return Trial(test, backend, pool, options).run();
 }
 
 }  // namespace opbench

@@ -14,17 +14,25 @@ namespace opbench {
 // What a result says before anything has run.
 Result blank_result(const Case& test, const DeviceInfo& device);
 
+// What is about to run. It lets whoever is watching blame a failure, crash or hang correctly.
+struct Stage {
+  std::string baseline;  // empty for the kernel and for the harness
+  bool capturing = false;
+};
+
+struct TrialOptions {
+  bool capture = true;  // false once capturing has been seen to fail
+  std::function<void(const Stage&)> on_stage = [](const Stage&) {};
+};
+
 struct TrialOutcome {
   Result result;
   std::map<std::string, std::string> libraries;
+  bool tainted = false;  // some code may still be running, so the process must not be used again
 };
-
-// Told the baseline whose code is about to run, or "" for anything else. It lets whoever is
-// watching blame a failure, crash or hang correctly.
-using StageListener = std::function<void(const std::string& baseline)>;
 
 // Runs, verifies and times one case in this process. Whatever cannot run throws.
 TrialOutcome run_trial(const Case& test, Backend& backend, MemoryPool& pool,
-                       const StageListener& on_stage);
+                       const TrialOptions& options = {});
 
 }  // namespace opbench

@@ -24,12 +24,16 @@ std::array<Descriptor, 2> socket_pair() {
   return {Descriptor(ends[0]), Descriptor(ends[1])};
 }
 
+std::string code_of(const Case& test, const std::string& baseline) {
+  return (baseline.empty() ? test.kernel : baseline) + " " + test.call_for(!baseline.empty());
+}
+
 }  // namespace
 
 struct Worker::Failure : std::runtime_error {
   using std::runtime_error::runtime_error;
 
-  std::string baseline;  // the one that was running, if any
+  Stage stage;
   bool bad_input = false;
   bool process_reusable = false;
 };
@@ -43,17 +47,19 @@ struct Worker::Process {
   Json answer(double seconds) {
     const auto deadline = std::chrono::steady_clock::now() +
                           std::chrono::microseconds(static_cast<std::int64_t>(seconds * 1e6));
-    std::string baseline;
+    Stage stage;
     Json message;
     try {
-      while ((message = channel.receive(deadline)).contains("stage")) baseline = message["stage"];
+      while ((message = channel.receive(deadline)).contains("stage")) {
+        stage = {message["stage"], message["capturing"]};
+      }
       if (message.is_null()) message["failure"] = "the worker " + child.wait_for_end();
     } catch (const DeadlinePassed&) {
       message["failure"] = fmt::format("timed out after {} s", seconds);
     }
     if (!message.contains("failure")) return message;
     Failure failure(message["failure"].get<std::string>());
-    failure.baseline = baseline;
+    failure.stage = stage;
     failure.bad_input = message.value("bad_input", false);
     failure.process_reusable = message.value("reusable", false);
     throw Failure(failure);
@@ -61,6 +67,8 @@ struct Worker::Process {
 
   Channel channel;
   ChildProcess child;
+  bool used = false;
+  std::optional<std::string> python;  // the interpreter inside it
 };
 
 Worker::Worker(const BackendName& backend) {
@@ -89,9 +97,21 @@ void Worker::start() {
 CaseOutcome Worker::attempt(const Case& test, int workers) {
   if (!problem_.empty()) throw Failure(problem_);
   try {
+    // Python must be the first to load libraries into a process, and only one Python can be.
+    if (process_ && process_->used && test.needs_python() && process_->python != test.python)
+      process_.reset();
     if (!process_) start();
-    process_->channel.send({{"settings", settings_of(test)}, {"workers", workers}});
+    process_->used = true;
+    if (test.needs_python()) process_->python = test.python;
+
+    bool capture = !uncapturable_.contains(code_of(test, ""));
+    for (const std::string& baseline : test.baselines.value_or(std::vector<std::string>())) {
+      capture = capture && !uncapturable_.contains(code_of(test, baseline));
+    }
+    process_->channel.send(
+        {{"settings", settings_of(test)}, {"workers", workers}, {"capture", capture}});
     const Json answer = process_->answer(test.timeout_s);
+    if (!answer["reusable"]) process_.reset();
     return {answer["result"], {{}, {}, {}, answer["libraries"]}};
   } catch (const Failure& failure) {
     if (!failure.process_reusable) process_.reset();
@@ -103,7 +123,7 @@ CaseOutcome Worker::run(const Case& test, int workers) {
   const Result blank = blank_result(test, device_);
   Case sent = test;
   std::vector<std::string>& baselines = sent.baselines.emplace(
-      test.baselines.value_or(std::vector<std::string>{device_.default_baseline}));
+      test.baselines.value_or(std::vector<std::string>{"builtin", device_.default_baseline}));
   if (!test.baselines) std::erase(baselines, test.kernel);
 
   // A baseline's failure must not cost the kernel its verdict, so the case runs again without it.
@@ -114,9 +134,14 @@ CaseOutcome Worker::run(const Case& test, int workers) {
       outcome = attempt(sent, workers);
       break;
     } catch (const Failure& failure) {
-      if (std::erase(baselines, failure.baseline) > 0) {
+      // Code that checks its CUDA calls often exits when it finds itself being captured.
+      const std::string& baseline = failure.stage.baseline;
+      if (failure.stage.capturing && uncapturable_.insert(code_of(test, baseline)).second) {
+        continue;
+      }
+      if (std::erase(baselines, baseline) > 0) {
         const Status status = test.baselines ? Status::error : Status::unavailable;
-        dropped.push_back({failure.baseline, status, failure.what(), {}, {}, {}});
+        dropped.push_back({baseline, status, failure.what(), {}, {}, {}});
         continue;
       }
       outcome = {blank, {}, failure.bad_input};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <set>
 #include <string>
 
 #include "app/backends/backend.hpp"
@@ -36,6 +37,7 @@ class Worker {
   DeviceInfo device_;
   std::string problem_;
   std::unique_ptr<Process> process_;
+  std::set<std::string> uncapturable_;  // kernels, with their calls
 };
 
 }  // namespace opbench

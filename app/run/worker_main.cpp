@@ -32,15 +32,22 @@ void serve(const Channel& channel, Backend& backend) {
   for (Json request = channel.receive(); !request.is_null(); request = channel.receive()) {
     omp_set_num_threads(std::max(1, threads / request["workers"].get<int>()));
     try {
+      const TrialOptions options{
+          request["capture"], [&](const Stage& stage) {
+            channel.send({{"stage", stage.baseline}, {"capturing", stage.capturing}});
+          }};
       const TrialOutcome outcome =
-          run_trial(make_case(request["settings"].get<Settings>()), backend, pool,
-                    [&](const std::string& baseline) { channel.send({{"stage", baseline}}); });
+          run_trial(make_case(request["settings"].get<Settings>()), backend, pool, options);
       std::fflush(nullptr);
-      channel.send({{"result", outcome.result}, {"libraries", outcome.libraries}});
+      channel.send({{"result", outcome.result},
+                    {"libraries", outcome.libraries},
+                    {"reusable", !outcome.tainted}});
     } catch (const std::exception& error) {
+      std::fflush(nullptr);
       channel.send({{"failure", error.what()},
                     {"bad_input", dynamic_cast<const UsageError*>(&error) != nullptr},
-                    {"reusable", still_works(backend)}});
+                    {"reusable", dynamic_cast<const NotCapturable*>(&error) == nullptr &&
+                                     still_works(backend)}});
     }
   }
 }

@@ -18,7 +18,7 @@ namespace opbench {
 namespace {
 
 void read_values(const Key& key, const std::string& text, Case& test) {
-  if (key.form != KeyForm::list && key.form != KeyForm::table) return key.read(test, text);
+  if (!collects(key.form) || key.form == KeyForm::paths) return key.read(test, text);
   for (const std::string& item : split(text, ',')) key.read(test, item);
 }
 
@@ -59,6 +59,33 @@ void check_input_files(const Case& test, const std::vector<TensorType>& types) {
   }
 }
 
+void check_call(const Case& test, const KernelName& file, const std::string& call) {
+  if (call.empty()) {
+    fail("{} needs --call, such as --call 'my_{}(x, y, rows, cols)'; see 'opbench list {}'",
+         quote(file.path), test.op->name, test.op->name);
+  }
+  const std::set<std::string> used = identifiers_in(call);
+  for (const SizeInfo& size : test.op->sizes) {
+    if (!used.contains(size.name) || size.value(test.problem)) continue;
+    fail("the call uses '{}', which is {}; this case's axis is not", size.name, size.help);
+  }
+  if (used.contains("workspace") && test.workspace_bytes == 0)
+    fail("the call uses 'workspace'; give its size with --workspace");
+}
+
+void settle_kernels(Case& test) {
+  const std::vector<KernelName> names = test.kernel_names();
+  for (const KernelName& name : names) {
+    if (name.needs_call()) check_call(test, name, test.call_for(&name != names.data()));
+  }
+  // A source file says where it runs.
+  for (const KernelName& name : names) {
+    if (test.backend.kind != "auto") break;
+    if (name.kind == KernelKind::cuda_source) test.backend.kind = "cuda";
+    if (name.kind == KernelKind::cpp_source) test.backend.kind = "cpu";
+  }
+}
+
 std::string shell_word(const std::string& text) {
   const bool plain = !text.empty() && std::ranges::all_of(text, [](char c) {
     return std::isalnum(static_cast<unsigned char>(c)) != 0 ||
@@ -89,6 +116,7 @@ Case make_case(const Settings& settings) {
     fail("{} does not take {}", test.op->name, format_of(test.problem.dtype).name);
   }
   settle_attributes(test);
+  settle_kernels(test);
   check_input_files(test, test.op->tensor_types(test.problem));
   return test;
 }
@@ -105,6 +133,7 @@ std::string case_id(const Case& test) {
   // Neither the device's number nor where the checkout lies changes what is measured.
   Case portable = test;
   portable.backend.device.clear();
+  portable.kernel = valid_utf8(std::filesystem::path(test.kernel).filename().string());
   for (auto& [name, path] : portable.input_files)
     path = valid_utf8(std::filesystem::path(path).filename().string());
 
@@ -117,14 +146,44 @@ std::string case_id(const Case& test) {
   return fmt::format("{}", fmt::join(parts, "/"));
 }
 
+std::vector<std::string> arguments_of(const Case& test) {
+  std::vector<std::string> words;
+  for (const auto& [name, text] : settings_of(test)) {
+    if (name != "op") words.push_back(flag_of(name));
+    if (find_key(name).form == KeyForm::toggle) continue;
+    if (text.starts_with('-')) {
+      words.back() += "=" + text;  // apart, it would be taken for a flag
+    } else {
+      words.push_back(text);
+    }
+  }
+  return words;
+}
+
 std::string command_line(const Case& test) {
   std::string line = "opbench";
-  for (const auto& [name, text] : settings_of(test)) {
-    if (name != "op") line += " " + flag_of(name);
-    if (find_key(name).form == KeyForm::toggle) continue;
-    line += (text.starts_with('-') ? "=" : " ") + shell_word(text);  // else it would be a flag
-  }
+  for (const std::string& word : arguments_of(test)) line += " " + shell_word(word);
   return line;
+}
+
+std::vector<KernelName> Case::kernel_names() const {
+  std::vector<KernelName> names{KernelName(kernel)};
+  for (const std::string& baseline : baselines.value_or(std::vector<std::string>()))
+    names.emplace_back(baseline);
+  return names;
+}
+
+bool Case::needs_python() const {
+  return std::ranges::any_of(kernel_names(), &KernelName::needs_python);
+}
+
+std::vector<std::string> Case::files_read() const {
+  std::vector<std::string> paths;
+  for (const auto& [tensor, path] : input_files) paths.push_back(path);
+  for (const KernelName& file : kernel_names()) {
+    if (!file.path.empty()) paths.push_back(file.path);
+  }
+  return paths;
 }
 
 }  // namespace opbench

@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "app/spec/kernel_name.hpp"
 #include "kernels/problem.hpp"
 #include "reference/operator.hpp"
 
@@ -39,6 +40,13 @@ struct Case {
   std::string kernel = "builtin";
   std::optional<std::vector<std::string>> baselines;  // unset: the backend's default
 
+  std::string call;
+  std::string baseline_call;
+  std::map<std::string, std::string> defines;
+  std::string compiler_flags;
+  std::int64_t workspace_bytes = 0;
+  std::string python;
+
   std::map<std::string, std::string> input_files;
   std::set<std::string> without;
   std::map<std::string, std::int64_t> misalign;  // elements past an aligned address
@@ -50,6 +58,16 @@ struct Case {
   bool timed = true;
   bool hot_cache = false;
   double timeout_s = 300;
+  std::int64_t repeats = 1;  // verified runs before any timing
+  bool exact_buffers = false;
+
+  [[nodiscard]] const std::string& call_for(bool is_baseline) const {
+    return is_baseline && !baseline_call.empty() ? baseline_call : call;
+  }
+  // The kernel, then the baselines that were named.
+  [[nodiscard]] std::vector<KernelName> kernel_names() const;
+  [[nodiscard]] bool needs_python() const;
+  [[nodiscard]] std::vector<std::string> files_read() const;
 };
 
 // Throws UsageError. Of input files it reads only the headers.
@@ -60,6 +78,9 @@ Settings settings_of(const Case& test);
 
 // The same in every run that measures the same thing.
 std::string case_id(const Case& test);
+
+// What follows "opbench" to run this case.
+std::vector<std::string> arguments_of(const Case& test);
 
 // For a POSIX shell.
 std::string command_line(const Case& test);

@@ -3,7 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <type_traits>
+#include <filesystem>
 
 #include "app/data/fill.hpp"
 #include "app/spec/text.hpp"
@@ -54,11 +54,50 @@ std::pair<std::string, std::string> split_entry(std::string_view key, Text entry
   return {entry.substr(0, equals), entry.substr(equals + 1)};
 }
 
-std::string provider_named(std::string_view what, std::string_view name) {
-  std::set<std::string> known{"builtin", "cudnn"};  // known even to a build without CUDA
+std::string provider_named(std::string_view what, Text name) {
+  if (const KernelName file(name); !file.path.empty()) {
+    if (!std::filesystem::is_regular_file(file.path))
+      fail("there is no {} file {}", what, quote(file.path));
+    return name;
+  }
+  if (name.find_first_of("./") != std::string::npos) {
+    fail("{} {} is not a .cu, .cpp, .so or .py file", what, quote(name));
+  }
+  std::set<std::string> known{"builtin", "cudnn", "torch", "torch-compile"};  // in any build
   for (const Provider& provider : registered<Provider>()) known.insert(provider.name);
   const Texts names(known.begin(), known.end());
   return names[parse_choice(what, name, names)];
+}
+
+void read_define(Case& test, Text text) {
+  const std::size_t equals = text.find('=');
+  const std::string name = text.substr(0, equals);
+  if (identifiers_in(name) != std::set{name})
+    fail("define {} must look like BLOCK=256", quote(text));
+  if (!test.defines.emplace(name, equals == std::string::npos ? "1" : text.substr(equals + 1))
+           .second) {
+    fail("{} is defined twice; to sweep it, write {}=A,B", name, name);
+  }
+}
+
+// A whole number from `least` to `most`.
+auto read_count(const char* name, std::int64_t Case::* member, std::int64_t least,
+                std::int64_t most) {
+  return [=](Case& test, Text text) {
+    test.*member = parse_integer(name, text);
+    if (test.*member < least || test.*member > most) fail("{} must be {} to {}", name, least, most);
+  };
+}
+
+Key text_key(const char* name, std::string Case::* member, const char* placeholder,
+             const char* help, KeyForm form = KeyForm::text) {
+  return {name,
+          form,
+          placeholder,
+          help,
+          false,
+          [member](Case& test, Text text) { test.*member = text; },
+          unless_default(member)};
 }
 
 void read_baseline(Case& test, Text text) {
@@ -158,20 +197,45 @@ std::vector<Key> data_keys() {
   };
 }
 
+std::vector<Key> kernel_keys() {
+  return {
+      {"kernel", KeyForm::kernel, "FILE",
+       "What to judge: a .cu, .cpp, .so or .py file, or a name (default builtin)", true,
+       [](Case& c, Text t) { c.kernel = provider_named("kernel", t); },
+       unless_default(&Case::kernel)},
+      text_key("call", &Case::call, "CODE", "The C++ statement that calls the file's kernel"),
+      {"define", KeyForm::macros, "NAME=A,B", "A macro for the file; several values are swept",
+       true, read_define, table_entries(&Case::defines)},
+      text_key("compiler_flags", &Case::compiler_flags, "FLAGS",
+               "More flags for the file's compiler"),
+      {"workspace", KeyForm::swept, "BYTES", "Scratch memory for the call", false,
+       read_count("workspace", &Case::workspace_bytes, 0, kMaxElements),
+       unless_default(&Case::workspace_bytes)},
+      {"baseline", KeyForm::kernels, "A,B",
+       "cudnn (default on cuda), eigen (default on cpu), builtin, torch, torch-compile, a file or "
+       "none",
+       false, read_baseline, write_baselines},
+      text_key("baseline_call", &Case::baseline_call, "CODE",
+               "For a baseline file (default: the same as call)"),
+      text_key("python", &Case::python, "PROGRAM", "The Python that has PyTorch (default python3)",
+               KeyForm::kernel),
+  };
+}
+
 std::vector<Key> run_keys() {
   static const Texts cache_states{"cold", "hot"};
   return {
-      {"kernel", KeyForm::text, "NAME", "What to test: builtin (default), or a baseline's name",
-       true, [](Case& c, Text t) { c.kernel = provider_named("kernel", t); },
-       unless_default(&Case::kernel)},
-      {"baseline", KeyForm::list, "A,B",
-       "cudnn (default on cuda), eigen (default on cpu), builtin or none", false, read_baseline,
-       write_baselines},
       tolerance_key("atol", &Tolerance::absolute, "Replace the derived bound by atol + rtol*|ref|"),
       tolerance_key("rtol", &Tolerance::relative, "See atol; whichever is not given is 0"),
       {"no_time", KeyForm::toggle, "", "Verify only", false,
        [](Case& c, Text t) { c.timed = !parse_bool("no_time", t); },
        [](const Case& c) { return c.timed ? Texts{} : Texts{"true"}; }},
+      {"repeat", KeyForm::swept, "N", "Verify N runs, to show races (default 1)", false,
+       read_count("repeat", &Case::repeats, 1, 1'000'000), unless_default(&Case::repeats)},
+      {"exact_buffers", KeyForm::toggle, "",
+       "Also run once with no guard bands, for compute-sanitizer", false,
+       [](Case& c, Text t) { c.exact_buffers = parse_bool("exact_buffers", t); },
+       [](const Case& c) { return c.exact_buffers ? Texts{"true"} : Texts{}; }},
       {"cache", KeyForm::swept, "STATE", "Time with a cold (default) or hot cache", true,
        [](Case& c, Text t) { c.hot_cache = parse_choice("cache state", t, cache_states) == 1; },
        [](const Case& c) { return c.hot_cache ? Texts{"hot"} : Texts{}; }, cache_states},
@@ -222,7 +286,7 @@ std::vector<Key> make_keys() {
     }
   }
   for (const auto& [name, info] : attributes) keys.push_back(attribute_key(*info));
-  for (const auto& more : {data_keys(), run_keys()})
+  for (const auto& more : {data_keys(), kernel_keys(), run_keys()})
     keys.insert(keys.end(), more.begin(), more.end());
   return keys;
 }

@@ -13,18 +13,26 @@
 namespace opbench {
 
 enum class KeyForm : std::uint8_t {
-  swept,   // one value a case; several are swept, and may be written "a,b" or as a range
-  shape,   // swept, but a comma separates sizes
-  text,    // swept, but taken literally
-  path,    // text that names a place relative to the spec file
-  list,    // all values apply to one case
-  table,   // a list of NAME=VALUE
-  paths,   // a table whose values are paths
-  toggle,  // a flag that takes no value
+  swept,    // one value a case; several are swept, and may be written "a,b" or as a range
+  shape,    // swept, but a comma separates sizes
+  text,     // swept, but taken literally
+  path,     // text that names a place relative to the spec file
+  list,     // all values apply to one case
+  table,    // a list of NAME=VALUE
+  paths,    // a table whose values are paths
+  kernel,   // text that may be a path
+  kernels,  // a list of those
+  macros,   // a table, each of whose values is swept
+  toggle,   // a flag that takes no value
 };
 
 constexpr bool collects(KeyForm form) {
-  return form == KeyForm::list || form == KeyForm::table || form == KeyForm::paths;
+  return form == KeyForm::list || form == KeyForm::kernels || form == KeyForm::table ||
+         form == KeyForm::paths;
+}
+
+constexpr bool is_table(KeyForm form) {
+  return form == KeyForm::table || form == KeyForm::paths || form == KeyForm::macros;
 }
 
 struct Key {

@@ -20,8 +20,9 @@ Json key_schema(const Key& key) {
   if (key.form == KeyForm::shape) {
     const Json size = of_types({"string", "integer"});
     schema = any_of({size, list_of(any_of({size, list_of(size)})), null});
-  } else if (key.form == KeyForm::table || key.form == KeyForm::paths) {
-    schema["anyOf"].push_back({{"type", "object"}, {"additionalProperties", scalar}});
+  } else if (is_table(key.form)) {
+    schema["anyOf"].push_back(
+        {{"type", "object"}, {"additionalProperties", any_of({scalar, list_of(scalar)})}});
   }
   schema["description"] = key.help;
   if (!key.choices.empty()) schema["examples"] = key.choices;

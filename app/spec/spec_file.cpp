@@ -53,6 +53,19 @@ Texts shape_texts(const Json& value) {
   return shapes;
 }
 
+std::string with_paths_from(const fs::path& folder, KeyForm form, const std::string& text) {
+  if (form == KeyForm::kernels) {
+    Texts names = split(text, ',');
+    for (std::string& name : names) name = with_paths_from(folder, KeyForm::kernel, name);
+    return fmt::format("{}", fmt::join(names, ","));
+  }
+  const bool names_file = !KernelName(text).path.empty() || text.find('/') != std::string::npos;
+  if (form != KeyForm::path && form != KeyForm::paths && (form != KeyForm::kernel || !names_file))
+    return text;
+  const std::size_t start = form == KeyForm::paths ? text.find('=') + 1 : 0;
+  return text.substr(0, start) + (folder / text.substr(start)).string();
+}
+
 Texts texts_for(const Key& key, const Json& value, const fs::path& folder) {
   if (value.is_null()) return {};  // cancels a default
   if (value.is_array() && value.empty()) {
@@ -62,17 +75,14 @@ Texts texts_for(const Key& key, const Json& value, const fs::path& folder) {
   if (key.form == KeyForm::shape) return shape_texts(value);
 
   Texts texts;
-  if (value.is_object() && (key.form == KeyForm::table || key.form == KeyForm::paths)) {
-    for (const auto& item : value.items())
-      texts.push_back(item.key() + "=" + scalar_text(item.value()));
+  if (value.is_object() && is_table(key.form)) {
+    for (const auto& item : value.items()) {
+      texts.push_back(fmt::format("{}={}", item.key(), fmt::join(scalar_texts(item.value()), ",")));
+    }
   } else {
     texts = scalar_texts(value);
   }
-  if (key.form != KeyForm::path && key.form != KeyForm::paths) return texts;
-  for (std::string& text : texts) {
-    const std::size_t start = key.form == KeyForm::paths ? text.find('=') + 1 : 0;
-    text = text.substr(0, start) + (folder / text.substr(start)).string();
-  }
+  for (std::string& text : texts) text = with_paths_from(folder, key.form, text);
   return texts;
 }
 

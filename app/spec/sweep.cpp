@@ -80,6 +80,14 @@ Dimension unfold(const Key& key, const Texts& written) {
   return dimension;
 }
 
+Dimension unfold_macro(const Key& key, const std::string& entry) {
+  const std::size_t equals = entry.find('=');
+  if (equals == std::string::npos) return {key.name, {entry}};
+  Dimension dimension = unfold({key.name, KeyForm::swept}, {entry.substr(equals + 1)});
+  for (std::string& value : dimension.values) value.insert(0, entry, 0, equals + 1);
+  return dimension;
+}
+
 std::vector<Dimension> dimensions_of(const Spec& spec, const Sweep& sweep,
                                      const Choices& overrides) {
   std::vector<Dimension> dimensions;
@@ -87,7 +95,12 @@ std::vector<Dimension> dimensions_of(const Spec& spec, const Sweep& sweep,
     for (const Choices* layer : {&overrides, &sweep.own, &spec.defaults}) {
       const auto found = layer->find(key.name);
       if (found == layer->end()) continue;
-      if (!found->second.empty()) dimensions.push_back(unfold(key, found->second));
+      if (key.form == KeyForm::macros) {
+        for (const std::string& entry : found->second)
+          dimensions.push_back(unfold_macro(key, entry));
+      } else if (!found->second.empty()) {
+        dimensions.push_back(unfold(key, found->second));
+      }
       break;
     }
   }
@@ -144,7 +157,16 @@ std::vector<Case> expand(const Spec& spec, const Choices& overrides) {
     for (std::size_t index = 0; index < count_cases(dimensions); ++index) {
       Settings settings = settings_at(dimensions, index);
       drop_foreign_defaults(settings, sweep, overrides);
-      cases.push_back(make_case(settings));
+      Case& test = cases.emplace_back(make_case(settings));
+      // Otherwise our own kernel would pass, and the user would take that for theirs.
+      if ((!test.call.empty() || !test.defines.empty()) &&
+          std::ranges::all_of(test.kernel_names(), &std::string::empty, &KernelName::path)) {
+        fail("--call and -D are for a file given to --kernel or --baseline");
+      }
+      // A call is no part of an id, so that tuning it keeps a gate's history. Several need names.
+      const auto calls = std::ranges::find(dimensions, "call", &Dimension::key);
+      if (calls != dimensions.end() && calls->size() > 1 && test.name.empty())
+        test.name = valid_utf8(test.call);
     }
   });
   return cases;

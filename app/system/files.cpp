@@ -25,6 +25,12 @@ fs::path resolved(const fs::path& path) {
 
 bool same_file(const fs::path& a, const fs::path& b) { return resolved(a) == resolved(b); }
 
+std::string file_version(const fs::path& path) {
+  std::error_code error;  // a file that has gone gets a version that matches nothing
+  return fmt::format(" {}@{}", fs::file_size(path, error),
+                     fs::last_write_time(path, error).time_since_epoch().count());
+}
+
 bool is_standard_output(const fs::path& path) { return path == "-" || path == "/dev/stdout"; }
 
 bool is_replaceable(const fs::path& path) {

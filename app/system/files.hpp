@@ -15,6 +15,9 @@ bool same_file(const std::filesystem::path& a, const std::filesystem::path& b);
 
 bool is_standard_output(const std::filesystem::path& path);
 
+// Changes whenever the file does.
+std::string file_version(const std::filesystem::path& path);
+
 // False for "-", a pipe or a device, which are written in place.
 bool is_replaceable(const std::filesystem::path& path);
 

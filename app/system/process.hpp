@@ -5,7 +5,35 @@
 #include <string>
 #include <vector>
 
+#include "app/system/descriptor.hpp"
+
 namespace opbench {
+
+struct ProgramEnd {
+  int code = 0;
+  std::string output;  // standard output and error together
+};
+
+// `command` starts with a path, as from find_program.
+ProgramEnd run_to_end(std::vector<std::string> command);
+
+// By PATH, unless the name has a slash. Throws if there is none.
+std::string find_program(const std::string& name);
+// Also looks in the toolkit's usual places.
+std::string find_cuda_tool(const std::string& name);
+
+// While one exists, what this process prints is discarded.
+class Silence {
+ public:
+  Silence();
+  Silence(const Silence&) = delete;
+  Silence& operator=(const Silence&) = delete;
+  ~Silence();
+
+ private:
+  Descriptor output_;
+  Descriptor error_;
+};
 
 // Another copy of this program, killed when this object goes.
 class ChildProcess {

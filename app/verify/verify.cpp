@@ -79,7 +79,8 @@ Errors compare(const ReferenceBlock& block, const HostTensor& output,
 
 }  // namespace
 
-Verdict verify(const Case& test, std::span<const HostTensor> tensors) {
+Verdict verify(const Case& test, std::span<const HostTensor> tensors,
+               const std::set<std::size_t>& ignored) {
   Verdict verdict;
   std::vector<Mismatches> mismatches;
   for (const HostTensor& tensor : tensors) mismatches.emplace_back(tensor.type.shape);
@@ -87,6 +88,7 @@ Verdict verify(const Case& test, std::span<const HostTensor> tensors) {
 
   std::mutex mutex;
   test.op->reference(test.problem, tensors, [&](const ReferenceBlock& block) {
+    if (ignored.contains(block.tensor)) return;
     const HostTensor& output = tensors[block.tensor];
     Mismatches found(output.type.shape);
     const Errors errors = compare(block, output, test.tolerance, found);
@@ -98,7 +100,8 @@ Verdict verify(const Case& test, std::span<const HostTensor> tensors) {
 
   for (std::size_t i = 0; i < tensors.size(); ++i) {
     const TensorInfo& info = test.op->tensors[i];
-    if (info.role == Role::output && checked[i] != tensors[i].type.elements()) {
+    if (info.role == Role::output && !ignored.contains(i) &&
+        checked[i] != tensors[i].type.elements()) {
       fail<std::logic_error>("the reference gave {} of the {} elements of {}", checked[i],
                              tensors[i].type.elements(), info.name);
     }

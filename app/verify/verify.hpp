@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
 #include <span>
 #include <string>
 
@@ -19,6 +20,7 @@ struct Verdict {
 };
 
 // Compares each output element of `tensors` with the reference's for their inputs.
-Verdict verify(const Case& test, std::span<const HostTensor> tensors);
+Verdict verify(const Case& test, std::span<const HostTensor> tensors,
+               const std::set<std::size_t>& ignored = {});
 
 }  // namespace opbench

@@ -60,8 +60,8 @@ const bool planted = [] {
             run(call_for(fault, view, buffers), buffers.stream);
           });
   }
-  plant("first-call-only", "cuda", [](const AxisView& view, const Buffers& buffers, int calls) {
-    if (calls == 0) run(call_for(Fault::none, view, buffers), buffers.stream);
+  plant("idle-when-timed", "cuda", [](const AxisView& view, const Buffers& buffers, int calls) {
+    if (calls < 2) run(call_for(Fault::none, view, buffers), buffers.stream);
   });
   plant("default-stream", "cuda", [](const AxisView& view, const Buffers& buffers, int) {
     run(call_for(Fault::none, view, buffers), nullptr);

@@ -48,8 +48,8 @@ const bool planted = [] {
             run_on_host(fault, view, buffers);
           });
   }
-  plant("first-call-only", "cpu", [](const AxisView& view, const Buffers& buffers, int calls) {
-    if (calls == 0) run_on_host(Fault::none, view, buffers);
+  plant("idle-when-timed", "cpu", [](const AxisView& view, const Buffers& buffers, int calls) {
+    if (calls < 2) run_on_host(Fault::none, view, buffers);
   });
   plant("rarely-wrong", "cpu", [](const AxisView& view, const Buffers& buffers, int calls) {
     run_on_host(calls % 100 == 99 ? Fault::one_element : Fault::none, view, buffers);

@@ -30,12 +30,14 @@ class PretendBackend final : public CpuBackend {
     clock_us += 5;
   }
 
-  Timer make_timer(const std::string& /*method*/, const Batch& batch) override {
+  Timer make_timer(const Batch& batch, bool /*capture*/) override {
     return [batch] {
       batch.prepare();
       clock_us = 0;
       batch.work();
-      return clock_us;
+      const double elapsed = clock_us;
+      batch.finish();
+      return elapsed;
     };
   }
 

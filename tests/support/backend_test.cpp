@@ -48,6 +48,7 @@ std::string fault_of(Backend& backend, const Case& test, std::span<const HostTen
   BufferSets sets(backend, test, test.op->tensor_types(test.problem), workspace_bytes, 1);
   sets.use_memory(
       pools.try_emplace(&backend, backend).first->second.reserve(sets.memory_bytes(), 0));
+  run_on_exact_buffers(backend, test, tensors, workspace_bytes, launch);  // for compute-sanitizer
   sets.load_inputs(tensors);
   sets.poison(1);
   launch(sets.buffers(0));

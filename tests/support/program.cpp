@@ -55,6 +55,8 @@ Words words(const std::string& line, const Words& more) {
 
 Program::Program(const std::string& name, Words arguments, Words environment) {
   arguments.insert(arguments.begin(), fs::read_symlink("/proc/self/exe").parent_path() / name);
+  environment.push_back("XDG_CACHE_HOME=" + fs::path(arguments[0]).parent_path().string() +
+                        "/test-cache");
   for (char** entry = environ; *entry != nullptr; ++entry) environment.emplace_back(*entry);
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);

@@ -44,6 +44,7 @@ class CudaBackend final : public Backend {
     check(cudaSetDevice(index), "opening the GPU");
     // A blocking stream: a kernel that uses the default stream then stays in order with it.
     check(cudaStreamCreate(&stream_), "creating a stream");
+    usual_persisting_bytes_ = persisting_bytes();
   }
   CudaBackend(const CudaBackend&) = delete;
   CudaBackend& operator=(const CudaBackend&) = delete;
@@ -56,7 +57,10 @@ class CudaBackend final : public Backend {
             .libraries = {{"cuda", fmt::format("{}.{}", CUDART_VERSION / 1000,
                                                CUDART_VERSION % 1000 / 10)}},
             .default_baseline = "cudnn",
-            .siblings = siblings_};
+            .siblings = siblings_,
+            // The "a" targets have the instructions that are particular to one GPU.
+            .architecture = fmt::format("{}{}{}", properties_.major, properties_.minor,
+                                        properties_.major >= 9 ? "a" : "")};
   }
 
   [[nodiscard]] MemoryTraits memory_traits() const override {
@@ -116,18 +120,42 @@ class CudaBackend final : public Backend {
     return sums;
   }
 
-  [[nodiscard]] std::vector<std::string> timing_methods() const override {
-    return {"graph events", "stream events"};
+  std::string release_pinned_cache() override {
+    cudaStreamAttrValue window{};
+    check(cudaStreamGetAttribute(stream_, cudaStreamAttributeAccessPolicyWindow, &window),
+          "inspecting the stream");
+    if (window.accessPolicyWindow.num_bytes == 0 && persisting_bytes() <= usual_persisting_bytes_)
+      return {};
+    window = {};
+    check(cudaStreamSetAttribute(stream_, cudaStreamAttributeAccessPolicyWindow, &window),
+          "resetting the stream");
+    check(cudaCtxResetPersistingL2Cache(), "releasing the L2 cache");
+    check(cudaDeviceSetLimit(cudaLimitPersistingL2CacheSize, usual_persisting_bytes_),
+          "releasing the L2 cache");
+    return "left part of the L2 cache pinned, where clearing cannot reach it";
   }
 
-  Timer make_timer(const std::string& method, const Batch& batch) override {
-    return method == timing_methods().front() ? graph_timer(batch, stream_)
-                                              : stream_timer(batch, stream_);
+  [[nodiscard]] std::string clock_name(bool capture) const override {
+    if (capture) return "graph events";
+    return has_activity_records() ? "device activity" : "stream events";
+  }
+
+  Timer make_timer(const Batch& batch, bool capture) override {
+    if (capture) return graph_timer(batch, stream_);
+    return has_activity_records() ? activity_timer(batch) : stream_timer(batch, stream_);
   }
 
  private:
   [[nodiscard]] std::string model() const { return properties_.name; }
 
+  static std::size_t persisting_bytes() {
+    std::size_t bytes = 0;
+    if (cudaDeviceGetLimit(&bytes, cudaLimitPersistingL2CacheSize) != cudaSuccess)
+      cudaGetLastError();  // as under MIG
+    return bytes;
+  }
+
+  std::size_t usual_persisting_bytes_ = 0;
   int index_;
   int siblings_;
   cudaDeviceProp properties_{};

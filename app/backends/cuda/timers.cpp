@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "app/system/process.hpp"
 #include "kernels/cuda/check.hpp"
 
 namespace opbench::cuda {
@@ -13,7 +14,9 @@ class Stopwatch {
     batch.prepare();
     check(cudaEventRecordWithFlags(start_.get(), stream, flags), "recording an event");
     batch.work();
+    if (flags == cudaEventRecordDefault) check(cudaDeviceSynchronize(), "in a timed run");
     check(cudaEventRecordWithFlags(stop_.get(), stream, flags), "recording an event");
+    batch.finish();
   }
 
   [[nodiscard]] double wait() const {
@@ -41,9 +44,10 @@ Timer graph_timer(const Batch& batch, cudaStream_t stream) {
   check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal), "starting a capture");
   bool queued = true;
   try {
+    const Silence silence;  // code that cannot be captured complains, and the user is not at fault
     watch.queue(batch, stream, cudaEventRecordExternal);
   } catch (const std::runtime_error&) {
-    queued = false;  // a fault that is not the capture's will come again under the next method
+    queued = false;  // a fault that is not the capture's will come again without it
   }
   cudaGraph_t captured = nullptr;
   const cudaError_t ended = cudaStreamEndCapture(stream, &captured);
@@ -52,7 +56,7 @@ Timer graph_timer(const Batch& batch, cudaStream_t stream) {
   });
   if (!queued || ended != cudaSuccess) {
     cudaGetLastError();
-    throw UnsuitableMethod("the kernel cannot be captured in a graph");
+    throw NotCapturable();
   }
 
   cudaGraphExec_t instantiated = nullptr;

@@ -1,0 +1,223 @@
+"""Runs inside opbench's worker, and calls PyTorch or a user's function on the worker's buffers."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import importlib
+import importlib.util
+import inspect
+import json
+import math
+import os
+import sys
+import traceback
+from collections.abc import Callable
+from types import ModuleType, SimpleNamespace
+from typing import Any
+
+Spec = dict[str, Any]
+
+
+@functools.cache
+def load_torch() -> Any:
+    # One kernel is compiled at a time, so a pool of compilers would only cost its start-up.
+    os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "1")
+    try:
+        torch = importlib.import_module("torch")
+    except ModuleNotFoundError as error:
+        raise BadKernel(f"{sys.executable} has no PyTorch; choose another with --python") from error
+    torch.set_grad_enabled(False)
+    return torch
+
+
+class BadKernel(Exception):
+    """A fault that its message explains without a traceback."""
+
+
+@functools.cache
+def load_module(path: str) -> ModuleType:
+    sys.path.insert(0, os.path.dirname(path))
+    name = f"opbench_kernel_{load_module.cache_info().currsize}"
+    spec = importlib.util.spec_from_file_location(name, path)
+    if spec is None or spec.loader is None:
+        raise BadKernel(f"cannot import {path}")
+    sys.modules[name] = module = importlib.util.module_from_spec(spec)
+    # Cached bytecode is matched by whole seconds, so it can be that of the file before an edit.
+    with open(path, "rb") as source:
+        exec(compile(source.read(), path, "exec", dont_inherit=True), module.__dict__)
+    return module
+
+
+def users_function(request: Spec) -> Any:
+    module = load_module(request["path"])
+    names = [request["function"]] if request["function"] else ["ModelNew", request["op"]]
+    found = next((getattr(module, name) for name in names if hasattr(module, name)), None)
+    if found is None:
+        raise BadKernel(
+            f"{request['name']} defines no {' or '.join(names)}; name one as FILE.py:NAME"
+        )
+    if not inspect.isclass(found):
+        return found
+    model = found(*getattr(module, "get_init_inputs", list)())
+    return model.to(request["device"]) if hasattr(model, "to") else model
+
+
+def torch_function(request: Spec) -> Any:
+    torch = load_torch()
+    inputs = ", ".join(spec["name"] for spec in request["tensors"] if not spec["is_output"])
+    names = {"torch": torch, **request["attributes"]}
+    function = eval(f"lambda {inputs}: {request['expression']}", names)
+    if request["name"] == "torch":
+        return function
+    torch.compiler.reset()  # or PyTorch would stop specialising, and then compiling, in a sweep
+    return torch.compile(function, dynamic=False, fullgraph=True)
+
+
+def wrap(address: int | None, spec: Spec, device: str) -> Any:
+    """A tensor on memory that the worker owns."""
+    torch = load_torch()
+    dtype = getattr(torch, spec["dtype"])
+    size = math.prod(spec["shape"]) * torch.empty(0, dtype=dtype).element_size()
+    if address is None:
+        return None
+    if size == 0:
+        return torch.empty(spec["shape"], dtype=dtype, device=device)
+    if device == "cpu":
+        raw = torch.frombuffer((ctypes.c_char * size).from_address(address), dtype=torch.uint8)
+    else:
+        interface = {"shape": (size,), "typestr": "|u1", "data": (address, False), "version": 2}
+        raw = torch.as_tensor(SimpleNamespace(__cuda_array_interface__=interface), device=device)
+    return raw.view(dtype).view(spec["shape"]).detach()
+
+
+def literal(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except ValueError:
+        return text
+
+
+class Kernel:
+    def __init__(self, request: Spec) -> None:
+        torch = load_torch()
+        if request["device"] != "cpu":
+            if not torch.cuda.is_available():
+                raise BadKernel(f"the PyTorch of {sys.executable} cannot use CUDA")
+            torch.cuda.set_device(request["device"])
+        self.request = request
+        self.function = (users_function if request["path"] else torch_function)(request)
+        self.stream: int | None = None
+        self.buffer_sets: dict[tuple[int | None, ...], tuple[list[Any], list[Any]]] = {}
+        self.returned: dict[tuple[int | None, ...], Any] = {}
+
+        self.parameters = inspect.signature(
+            getattr(self.function, "forward", self.function)
+        ).parameters
+        offered = {**request["attributes"], "dim": request["attributes"].get("axis")}
+        self.keywords = {k: v for k, v in offered.items() if k in self.parameters and v is not None}
+        if request["path"]:
+            self.keywords.update({name: literal(text) for name, text in request["defines"].items()})
+        outputs = [spec["name"] for spec in request["tensors"] if spec["is_output"]]
+        self.output_names = [
+            n if n in self.parameters or i > 0 else "out" for i, n in enumerate(outputs)
+        ]
+
+    def launch(self, addresses: Any, stream: int | None) -> None:
+        specs, device = self.request["tensors"], self.request["device"]
+        key = tuple(addresses[: len(specs)])
+        if stream != self.stream:
+            cuda = load_torch().cuda
+            cuda.set_stream(cuda.ExternalStream(stream))
+            self.stream = stream
+        if key not in self.buffer_sets:
+            self.buffer_sets[key] = ([], [])
+            for i, spec in enumerate(specs):
+                self.buffer_sets[key][spec["is_output"]].append(wrap(key[i], spec, device))
+        inputs, outputs = self.buffer_sets[key]
+        given = {n: outputs[i] for i, n in enumerate(self.output_names) if n in self.parameters}
+        # Holding each set's result makes the function's own outputs rotate as ours do.
+        self.returned.pop(key, None)
+        self.returned[key] = self.function(*inputs, **self.keywords, **given)
+
+    def finish(self) -> None:
+        """Copies what the function returned into the worker's outputs, outside the timed part."""
+        torch = load_torch()
+        returned, self.returned = self.returned, {}
+        spent = []
+        for key, value in returned.items():
+            results = value if isinstance(value, (tuple, list)) else [value]
+            for index, result in enumerate(results[: len(self.output_names)]):
+                output = self.buffer_sets[key][1][index]
+                if result is None and self.output_names[index] in self.parameters:
+                    continue
+                check_result(result, output)
+                if result.data_ptr() != output.data_ptr():
+                    output.copy_(result)
+                if result.data_ptr() not in key and result.is_contiguous() and result.numel() > 0:
+                    spent.append(result)
+        # PyTorch recycles this memory, and a right answer left in it could pass for a later one.
+        for result in spent:
+            result.detach().view(-1).view(torch.int16).fill_(self.request["poison"])
+
+
+def check_result(result: Any, output: Any) -> None:
+    # A subclass could put off its work until it is copied, outside the timed part.
+    if type(result) is not type(output):
+        raise BadKernel(f"it returned {type(result).__name__}, not a plain tensor")
+    got, wanted = (f"{t.dtype} {list(t.shape)} on {t.device}" for t in (result, output))
+    if got != wanted:
+        raise BadKernel(f"it returned {got}, not {wanted}")
+
+
+kernels: dict[int, Kernel] = {}
+keep_alive: dict[str, Any] = {}
+
+
+def make(text: bytes) -> None:
+    request = json.loads(text)
+    kernels[request["id"]] = Kernel(request)
+
+
+def drop(number: int) -> None:
+    del kernels[number]
+
+
+def exported(action: Callable[..., str | None], *argument_types: Any) -> Any:
+    """A C function that gives the action's text, or its exception's."""
+
+    def call(*arguments: Any) -> int | None:
+        try:
+            text = action(*arguments)
+        except BadKernel as error:
+            text = str(error)
+        except BaseException as error:
+            traceback.print_exception(type(error), error, error.__traceback__)
+            text = f"{type(error).__name__}: {str(error).strip()[:300]}"
+        if text is None:
+            return None
+        keep_alive["text"] = ctypes.create_string_buffer(text.encode(errors="replace"))
+        return ctypes.addressof(keep_alive["text"])
+
+    return ctypes.CFUNCTYPE(ctypes.c_void_p, *argument_types)(call)
+
+
+def connect(address: int) -> None:
+    """Fills in the worker's Bridge."""
+    number, pointer = ctypes.c_int64, ctypes.c_void_p
+    keep_alive["functions"] = functions = [
+        exported(make, ctypes.c_char_p),
+        exported(
+            lambda n, tensors, stream: kernels[n].launch(tensors, stream),
+            number,
+            ctypes.POINTER(pointer),
+            pointer,
+        ),
+        exported(lambda n: kernels[n].finish(), number),
+        exported(drop, number),
+        exported(lambda: str(load_torch().__version__)),
+    ]
+    sys.stdout = sys.stderr  # which is unbuffered, and where the worker's output goes anyway
+    slots = (pointer * len(functions)).from_address(address)
+    for index, function in enumerate(functions):
+        slots[index] = ctypes.cast(function, pointer)
