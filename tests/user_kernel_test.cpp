@@ -21,6 +21,8 @@ struct Planted {
   const char* message;
 };
 
+void PrintTo(const Planted& kernel, std::ostream* out) { *out << kernel.call; }
+
 void expect_rejected(const std::string& file, const Planted& kernel) {
   const Finished run = with_kernel(kernel.flags, "tests/user_kernels/" + file, kernel.call);
   EXPECT_EQ(run.code, kernel.code) << kernel.call << "\n" << run.err;

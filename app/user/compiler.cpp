@@ -121,7 +121,9 @@ fs::path compile_library(const Compilation& job) {
 
   std::vector<std::string> includes = prerequisites(read_file(scratch + ".d", kMaxSourceBytes));
   fs::remove(scratch + ".d");
-  std::erase(includes, source.string());
+  // nvcc also lists the names in #line directives.
+  std::erase_if(includes,
+                [&](const std::string& path) { return path == source || !fs::exists(path); });
   for (const std::string& flag : job.trailing_flags) {
     if (fs::is_regular_file(flag)) includes.push_back(flag);  // an object file or a library
   }

@@ -50,24 +50,27 @@ __global__ void fingerprint_kernel(Blocks blocks, unsigned long long* sums) {
   if (threadIdx.x % warpSize == 0) atomicAdd(sums + blockIdx.y, sum);
 }
 
+// The error may well be that of the kernel under test, launched just before.
+void check_launches() { check(cudaGetLastError(), "a launch failed"); }
+
 }  // namespace
 
 void queue_fill(const Blocks& blocks, std::uint16_t pattern, cudaStream_t stream) {
   fill_kernel<<<grid_for(blocks), kThreads, 0, stream>>>(blocks, pattern * 0x10001U);
-  check(cudaGetLastError(), "filling memory");
+  check_launches();
 }
 
 void queue_copy(std::byte* to, const std::byte* from, std::size_t bytes, cudaStream_t stream) {
   const std::size_t vectors = bytes / sizeof(uint4);
   copy_kernel<<<ceil_div(vectors, kThreads), kThreads, 0, stream>>>(
       reinterpret_cast<uint4*>(to), reinterpret_cast<const uint4*>(from), vectors);
-  check(cudaGetLastError(), "copying memory");
+  check_launches();
 }
 
 void queue_fingerprints(const Blocks& blocks, std::uint64_t* sums, cudaStream_t stream) {
   fingerprint_kernel<<<grid_for(blocks), kThreads, 0, stream>>>(
       blocks, reinterpret_cast<unsigned long long*>(sums));
-  check(cudaGetLastError(), "checking memory");
+  check_launches();
 }
 
 }  // namespace opbench::cuda
