@@ -87,7 +87,7 @@ INSTANTIATE_TEST_SUITE_P(
         Planted{"unsynchronised<<<rows, 1024, 0, stream>>>(x, y, cols)",
                 "check softmax --assume cols>=1024", 1, "WRONG"},
         Planted{"missing_barrier<<<rows, 1024, 0, stream>>>(x, y, cols)",
-                "check softmax --assume cols<=1024", 1, "WRONG"},
+                "check softmax --assume cols<=1024 --budget 0.2 --sanitize", 1, "racecheck"},
         Planted{"rows_on_y<<<dim3(1, rows), 1, 0, stream>>>(x, y, cols)",
                 "check softmax --assume cols<=4", 4, "rows is over 65535"},
         Planted{"peeks_ahead<<<rows, 1, 0, stream>>>(x, y, cols)",

@@ -80,13 +80,16 @@ class Doctor {
     return std::move(finding_);
   }
 
+  enum class Trial : std::uint8_t { not_run, passed, adopted };
+
   // Takes the simpler case for the finding if it fails too.
-  bool adopt(const Case& simpler) {
+  Trial adopt(const Case& simpler) {
     const auto result = run_(simpler);
-    if (!result || result->kernel.status == Status::pass) return false;
+    if (!result) return Trial::not_run;
+    if (result->kernel.status == Status::pass) return Trial::passed;
     finding_.test = simpler;
     finding_.result = *result;
-    return true;
+    return Trial::adopted;
   }
 
   [[nodiscard]] int64_t size_of(const Extent& extent) const {
@@ -125,7 +128,8 @@ class Doctor {
     drop_hardships();
     for (const Extent& extent : probes_.extents()) {
       for (const int64_t size : Probes::edges()) {
-        if (size >= size_of(extent) || adopt(with(extent, size))) break;
+        if (size >= size_of(extent)) break;
+        if (adopt(with(extent, size)) == Trial::passed) largest_passing_[extent.name] = size;
       }
     }
     drop_hardships();
@@ -177,8 +181,8 @@ class Doctor {
                       [this](const Extent& extent) { return size_of(extent); });
     for (const Extent& extent : order) {
       // A single element along the axis is right in too many wrong kernels to mean anything.
-      if (size_of(extent) <= (extent.size == &AxisView::dim ? 2 : 1)) continue;
-      const int64_t limit = *std::prev(std::ranges::lower_bound(Probes::edges(), size_of(extent)));
+      const int64_t limit = largest_passing_[extent.name];
+      if (limit <= (extent.size == &AxisView::dim ? 1 : 0)) continue;
       const char* hint = limit >= 65535 && limit <= 65536 ? ": a grid's y and z end at 65,535" : "";
       return conclude(fmt::format("{} when {} is over {}{}", what, extent.name, limit, hint),
                       fmt::format("{} <= {}", extent.name, limit));
@@ -187,6 +191,7 @@ class Doctor {
   }
 
   Finding finding_;
+  std::map<std::string, int64_t> largest_passing_;  // of each extent
   const Probes& probes_;
   const Experiment& run_;
 };

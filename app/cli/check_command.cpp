@@ -81,6 +81,10 @@ class Hunt {
                      counted(runs_, "case"),
                      stopped_early_ ? "; mend this one to see what lies behind it" : ""),
          findings_ == 0 ? Tone::good : Tone::bad});
+    if (findings_ == 0 && !options_.sanitize && worker_.device().backend.kind == "cuda") {
+      terminal_.say(
+          {"A missing barrier may never show in results; --sanitize looks for those", Tone::faint});
+    }
     return code;
   }
 

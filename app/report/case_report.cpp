@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "app/report/figures.hpp"
+#include "app/spec/kernel_name.hpp"
 #include "app/spec/text.hpp"
 
 namespace opbench {
@@ -28,8 +29,16 @@ Row measurement_row(const Result& result, const Measurement& measurement) {
 
 Row heading_row(const std::vector<Row>& body, const Result& result) {
   const std::vector<std::string> titles{
-      "",     "",       "max abs", "max rel",  "of bound",
-      "time", "spread", "GB/s",    "of floor", result.kernel.name + " is"};
+      "",
+      "",
+      "max abs",
+      "max rel",
+      "of bound",
+      "time",
+      "spread",
+      "GB/s",
+      "of floor",
+      KernelName(result.kernel.name).path.empty() ? result.kernel.name + " is" : "yours is"};
   Row row(titles.size());
   for (std::size_t i = 0; i < row.size(); ++i) {
     const bool used = std::ranges::any_of(body, [i](const Row& r) { return !r[i].text.empty(); });

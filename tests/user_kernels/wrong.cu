@@ -33,7 +33,7 @@ __global__ void missing_barrier(const float* x, float* y, long cols) {
   if (inside) y[threadIdx.x] = term / sum;
 }
 
-// The same, without even the first barrier.
+// Other warps may add to the sum before it has been cleared.
 __global__ void unsynchronised(const float* x, float* y, long cols) {
   __shared__ volatile float sum;
   x += blockIdx.x * cols;
