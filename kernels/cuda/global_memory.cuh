@@ -54,12 +54,10 @@ __device__ void store_global(T* to, const Pack<T, Width>& pack, Eviction evictio
   }
 }
 
-// Reads only the first `bytes` of the vector.
 __device__ inline void start_vector_copy(std::uint32_t shared_address, const void* global,
-                                         Eviction eviction, int bytes = kVectorBytes) {
-  asm volatile(
-      "cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2, %3;" ::"r"(shared_address),
-      "l"(global), "r"(bytes), "l"(eviction.policy));
+                                         Eviction eviction) {
+  asm volatile("cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2;" ::"r"(shared_address),
+               "l"(global), "l"(eviction.policy));
 }
 
 // Closes a group of copies, which may be empty.

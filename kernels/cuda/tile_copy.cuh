@@ -63,24 +63,27 @@ class TileCopy {
   __device__ void start_load(T* shared, const T* x, int rows, const T* x_end,
                              Eviction eviction) const {
     const auto base = static_cast<std::uint32_t>(__cvta_generic_to_shared(shared));
-    const auto copy = [&](int at, const T* from, int elements) {
-      start_vector_copy(base + at * sizeof(T), from, eviction, elements * sizeof(T));
+    const auto copy = [&](int at, const T* from) {
+      start_vector_copy(base + at * sizeof(T), from, eviction);
     };
     const auto next = [this](int i) { return vector_place<true>(i); };
     if (x + rows * strip_.global_pitch + kVector <= x_end) {
-      walk(strip_.vectors, first_load_, next, x, rows,
-           [&](int at, const T* from) { copy(at, from, kVector); });
-    } else {
-      walk(strip_.vectors, first_load_, next, x, rows, [&](int at, const T* from) {
-        copy(at, from, static_cast<int>(min(x_end - from, std::ptrdiff_t{kVector})));
-      });
+      return walk<kUnroll>(strip_.vectors, first_load_, next, x, rows, copy);
     }
+    walk<1>(strip_.vectors, first_load_, next, x, rows, [&](int at, const T* from) {
+      if (from + kVector <= x_end) return copy(at, from);
+#pragma unroll
+      for (int i = 0; i < kVector - 1; ++i) {
+        if (from + i < x_end) shared[at + i] = from[i];
+      }
+    });
   }
 
   __device__ void store(const T* shared, T* y, int rows, Eviction eviction) const {
     const auto vector = [this](int i) { return vector_place<false>(i); };
-    walk(strip_.vectors, strip_.whole_rows ? run_place<false>(y) : vector(threadIdx.x), vector, y,
-         rows, [&](int at, T* to) { store_global(to, load_pack<kVector>(shared + at), eviction); });
+    walk<kUnroll>(
+        strip_.vectors, strip_.whole_rows ? run_place<false>(y) : vector(threadIdx.x), vector, y,
+        rows, [&](int at, T* to) { store_global(to, load_pack<kVector>(shared + at), eviction); });
 
     const auto put = [&](int at, T* to) { *to = shared[at]; };
     if (strip_.whole_rows) {
@@ -93,7 +96,7 @@ class TileCopy {
       return place(strip_.loose_elements, i,
                    [this](int item, int start) { return loose_column(item, start, columns_); });
     };
-    walk(strip_.loose_elements, loose(threadIdx.x), loose, y, rows, put);
+    walk<kUnroll>(strip_.loose_elements, loose(threadIdx.x), loose, y, rows, put);
   }
 
  private:
@@ -141,7 +144,7 @@ class TileCopy {
     return {at, shift_ - (Partial ? 0 : kVector - 1), at - shift_};
   }
 
-  template <class Next, class Pointer, class Visit>
+  template <int Unroll, class Next, class Pointer, class Visit>
   __device__ void walk(const StripWalk& walk, Place place, Next next, Pointer global, int rows,
                        Visit visit) const {
 #pragma unroll 1
@@ -150,10 +153,9 @@ class TileCopy {
       Pointer item = global + place.offset;
       int at = place.at;
 #pragma unroll 1
-      while (at < end - (kUnroll - 1) * walk.step) {
+      while (Unroll > 1 && at < end - (Unroll - 1) * walk.step) {
 #pragma unroll
-        for (int i = 0; i < kUnroll; ++i, at += walk.step, item += walk.global_step)
-          visit(at, item);
+        for (int i = 0; i < Unroll; ++i, at += walk.step, item += walk.global_step) visit(at, item);
       }
 #pragma unroll 1
       for (; at < end; at += walk.step, item += walk.global_step) visit(at, item);
