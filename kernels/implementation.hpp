@@ -55,6 +55,17 @@ struct Provider {
   std::function<std::unique_ptr<Implementation>(const Problem&)> make;
 };
 
+// Whether this build has providers of that name, and none of them has the operator.
+inline bool lacks_operator(const std::string& name, const std::string& op) {
+  bool named = false;
+  for (const Provider& provider : registered<Provider>()) {
+    if (provider.name != name) continue;
+    if (std::ranges::count(provider.operators, op) > 0) return false;
+    named = true;
+  }
+  return named;
+}
+
 // Throws if nothing of that name computes the problem on that kind of backend.
 inline std::unique_ptr<Implementation> implement(const std::string& name,
                                                  const std::string& backend,

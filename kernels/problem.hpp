@@ -25,6 +25,18 @@ struct Problem {
     return std::get<T>(attributes.at(name));
   }
 
+  // For an attribute that only some of a family of operators have.
+  template <class T>
+  [[nodiscard]] T attribute_or(const std::string& name, const T& absent) const {
+    return attributes.contains(name) ? attribute<T>(name) : absent;
+  }
+
+  // With all the dimensions from the axis on as one row.
+  [[nodiscard]] AxisView row_view() const {
+    const AxisView view = axis_view();
+    return {view.outer, view.dim * view.inner, 1};
+  }
+
   [[nodiscard]] AxisView axis_view() const {
     return view_along(shape, attribute<std::int64_t>("axis"));
   }

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -21,6 +22,8 @@ struct TensorInfo {
   std::string name;
   Role role = Role::input;
   std::string help;
+  bool is_parameter = false;  // generated as ordinary values, whatever --fill says
+  const char* c_type = "T*";  // as `opbench list` shows it
 };
 
 // The default's type is the attribute's type. An integer named "axis" counts dimensions.
@@ -59,9 +62,15 @@ struct Operator {
   std::vector<Dtype> dtypes;
   std::vector<SizeInfo> sizes;
   std::string torch_expression;  // of the inputs and attributes, by name
+  std::vector<std::string> hard_fills = {"uniform", "wide", "offset", "zeros"};  // for `check`
+  std::function<AxisView(const Problem&)> slices;  // of the first tensor, if it has any
 
   // One type for each tensor. Throws UsageError if the operator is undefined for the problem.
   std::function<std::vector<TensorType>(const Problem&)> tensor_types;
+  // The outputs that the attributes turn off.
+  std::function<std::set<std::string>(const Problem&)> omitted = [](const Problem&) {
+    return std::set<std::string>();
+  };
   std::function<double(const Problem&)> flops;
   // Hands every output element to the sink exactly once. It reads only the inputs of `tensors`.
   std::function<void(const Problem&, std::span<const HostTensor> tensors, const ReferenceSink&)>

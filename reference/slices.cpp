@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <numeric>
 
 #include "kernels/arithmetic.hpp"
 #include "reference/number_format.hpp"
@@ -16,6 +17,16 @@ constexpr int64_t kSegmentElements = 4096;
 // Fixed, so that the order of summation does not depend on the number of threads.
 constexpr int kParts = 64;
 
+std::vector<int64_t> run_from(int64_t first, int64_t count) {
+  std::vector<int64_t> numbers(count);
+  std::iota(numbers.begin(), numbers.end(), first);
+  return numbers;
+}
+
+SizeInfo numel() {
+  return {"numel", "all the elements", [](const Problem& p) { return element_count(p.shape); }};
+}
+
 }  // namespace
 
 Values Segment::read(const HostTensor& tensor) const {
@@ -25,13 +36,20 @@ Values Segment::read(const HostTensor& tensor) const {
   return values;
 }
 
+Values Segment::read_along(const HostTensor& tensor) const {
+  const std::vector<int64_t> places = run_from(first_, offsets_.cols());
+  Eigen::Array<double, 1, Eigen::Dynamic> values(offsets_.cols());
+  gather(tensor.type.dtype, tensor.data(), places, values.data());
+  return values.replicate(offsets_.rows(), 1);
+}
+
 void Segment::emit(const ReferenceSink& sink, std::size_t tensor, const Values& values,
                    const Values& terms) const {
   sink({tensor, {offsets_.data(), offsets_.data() + offsets_.size()}, values.data(), terms.data()});
 }
 
 SliceBatch::SliceBatch(const AxisView& view, int64_t first, int64_t count, bool threaded)
-    : view_(view), starts_(count), parts_(threaded ? kParts : 1) {
+    : view_(view), first_(first), starts_(count), parts_(threaded ? kParts : 1) {
   int64_t outer = first / view.inner;
   int64_t inner = first % view.inner;
   for (int64_t& start : starts_) {
@@ -53,12 +71,17 @@ void SliceBatch::for_each_in_parts(const std::function<void(int, const Segment&)
       for (int64_t i = 0; i < offsets.cols(); ++i) {
         offsets.col(i) = starts_ + (first + i) * view_.inner;
       }
-      visit(part, Segment(std::move(offsets)));
+      visit(part, Segment(std::move(offsets), first));
     }
   };
   if (parts_ == 1) return visit_part(0);
 #pragma omp parallel for schedule(dynamic)
   for (int part = 0; part < parts_; ++part) visit_part(part);
+}
+
+void SliceBatch::emit(const ReferenceSink& sink, std::size_t tensor, const PerSlice& values,
+                      const PerSlice& terms) const {
+  sink({tensor, run_from(first_, size()), values.data(), terms.data()});
 }
 
 PerSlice SliceBatch::max(const Term& term) const {
@@ -108,12 +131,19 @@ std::vector<SizeInfo> axis_sizes() {
       return view.inner == 1 ? std::optional(view.*size) : std::nullopt;
     };
   };
-  return {{"numel", "all the elements", [](const Problem& p) { return element_count(p.shape); }},
+  return {numel(),
           {"outer", "the product of the dimensions before the axis", of_view(&AxisView::outer)},
           {"dim", "the length of the axis", of_view(&AxisView::dim)},
           {"inner", "the product of the dimensions after the axis", of_view(&AxisView::inner)},
           {"rows", "outer, when the axis is the last", of_rows(&AxisView::outer)},
           {"cols", "dim, when the axis is the last", of_rows(&AxisView::dim)}};
+}
+
+std::vector<SizeInfo> row_sizes() {
+  return {numel(),
+          {"rows", "the product of the dimensions before the axis",
+           [](const Problem& p) { return p.row_view().outer; }},
+          {"cols", "the product of the others", [](const Problem& p) { return p.row_view().dim; }}};
 }
 
 // One rounding a term is the worst case in any order. The cap, a quarter of one f16 rounding,

@@ -18,14 +18,17 @@ class Segment {
  public:
   using Offsets = Eigen::Array<std::int64_t, Eigen::Dynamic, Eigen::Dynamic>;
 
-  explicit Segment(Offsets offsets) : offsets_(std::move(offsets)) {}
+  Segment(Offsets offsets, std::int64_t first) : offsets_(std::move(offsets)), first_(first) {}
 
   [[nodiscard]] Values read(const HostTensor& tensor) const;
+  // From a tensor that has one value for each place on the axis.
+  [[nodiscard]] Values read_along(const HostTensor& tensor) const;
   void emit(const ReferenceSink& sink, std::size_t tensor, const Values& values,
             const Values& terms) const;
 
  private:
   Offsets offsets_;
+  std::int64_t first_;  // on the axis
 };
 
 class SliceBatch {
@@ -33,6 +36,11 @@ class SliceBatch {
   using Term = std::function<Values(const Segment&)>;
 
   SliceBatch(const AxisView& view, std::int64_t first, std::int64_t count, bool threaded);
+
+  [[nodiscard]] std::int64_t size() const { return starts_.size(); }
+  // To a tensor that has one value for each slice.
+  void emit(const ReferenceSink& sink, std::size_t tensor, const PerSlice& values,
+            const PerSlice& terms) const;
 
   [[nodiscard]] PerSlice max(const Term& term) const;
   [[nodiscard]] PerSlice sum(const Term& term) const;
@@ -43,6 +51,7 @@ class SliceBatch {
   void for_each_in_parts(const std::function<void(int, const Segment&)>& visit) const;
 
   AxisView view_;
+  std::int64_t first_;
   Eigen::Array<std::int64_t, Eigen::Dynamic, 1> starts_;
   int parts_;
 };
@@ -51,6 +60,8 @@ void for_each_batch(const AxisView& view, const std::function<void(const SliceBa
 
 // numel, outer, dim, inner, rows and cols, for an operator with an axis.
 std::vector<SizeInfo> axis_sizes();
+// numel, rows and cols, for one whose rows are the dimensions from the axis on.
+std::vector<SizeInfo> row_sizes();
 
 // The roundings allowed to a sum of `count` terms.
 double summation_roundings(std::int64_t count);

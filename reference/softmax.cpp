@@ -52,6 +52,9 @@ Operator describe(const std::string& name, const std::string& summary) {
           .dtypes = {Dtype::f32, Dtype::f16, Dtype::bf16},
           .sizes = axis_sizes(),
           .torch_expression = "torch." + name + "(x, axis)",
+          .hard_fills = {"uniform", "wide", "offset", "far", "masked", "tail", "apart", "special",
+                         "zeros"},
+          .slices = &Problem::axis_view,
           .tensor_types = tensor_types,
           // For each element: max, subtract, exp, add, and divide or subtract.
           .flops = [](const Problem& p) { return 5 * static_cast<double>(element_count(p.shape)); },

@@ -17,7 +17,7 @@ const Registration<Operator> scaled({
     .attributes = {{"factor", 2.0, ""},
                    {"repeat_count", std::int64_t{1}, ""},
                    {"exact", true, ""},
-                   {"mode", std::string("top_left"), "", {"top_left", "bottom_right"}}},
+                   {"corner", std::string("top_left"), "", {"top_left", "bottom_right"}}},
     .dtypes = {Dtype::f32},
     .tensor_types = [](const Problem& p) { return std::vector<TensorType>(3, {p.shape, p.dtype}); },
     .flops = [](const Problem&) { return 0.0; },
@@ -63,11 +63,12 @@ TEST(NewOperator, RunsWithNoChangeToTheTool) {
 
 TEST(NewOperator, GetsItsFlagsAndValidation) {
   const Case test =
-      case_from("scaled shape=4 factor=1e-5 repeat_count=3 exact=No mode=Bottom-Right");
-  EXPECT_EQ(command_line(test),
-            "opbench scaled --shape 4 --dtype f32 --backend auto --exact false --factor 1e-05 "
-            "--mode bottom_right --repeat-count 3");
-  EXPECT_THAT(refusal([] { case_from("scaled shape=4 mode=top"); }), HasSubstr("unknown mode"));
+      case_from("scaled shape=4 factor=1e-5 repeat_count=3 exact=No corner=Bottom-Right");
+  EXPECT_EQ(
+      command_line(test),
+      "opbench scaled --shape 4 --dtype f32 --backend auto --corner bottom_right --exact false "
+      "--factor 1e-05 --repeat-count 3");
+  EXPECT_THAT(refusal([] { case_from("scaled shape=4 corner=top"); }), HasSubstr("unknown corner"));
   EXPECT_THAT(refusal([] { case_from("scaled shape=4 axis=0"); }),
               HasSubstr("no attribute 'axis'"));
   EXPECT_THAT(refusal([] { case_from("scaled shape=4 dtype=f16"); }),

@@ -42,6 +42,14 @@ TEST_P(Python, TorchIsABaselineLikeAnyOther) {
   EXPECT_EQ(cases[0]["timing"]["clock"], GetParam() == "cpu" ? "host clock" : "graph events");
 }
 
+TEST_P(Python, TorchAgreesWithTheLayerNorms) {
+  const Finished sweep =
+      run("layer_norm,add_layer_norm,deep_norm --shape 9x33x40 --axis 1,2 --kernel torch "
+          "--baseline none --no-time");
+  EXPECT_EQ(sweep.code, 0) << sweep.err;
+  EXPECT_EQ(sweep.json()["cases"].size(), 6);
+}
+
 TEST_P(Python, FunctionsAndModelsAreCalledAsTheirSignaturesAsk) {
   const Finished sweep = run("softmax --shape 6x50 --misalign y=1 --baseline none" + file("") +
                              file(":softmax") + file(":into_output"));

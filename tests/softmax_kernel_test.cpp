@@ -5,7 +5,6 @@
 #include <limits>
 #include <random>
 
-#include "app/data/mix.hpp"
 #include "app/spec/text.hpp"
 #include "tests/support/backend_test.hpp"
 
@@ -14,22 +13,8 @@ namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-double noise(std::int64_t offset) { return static_cast<double>(mix(7, offset) % 4001) / 1000 - 2; }
-
-class SoftmaxKernel : public BackendTest {
+class SoftmaxKernel : public BuiltinKernelTest {
  protected:
-  static std::vector<HostTensor> expect_right(const std::string& line,
-                                              const Generator& generator = {}) {
-    const Case test = case_from(line);
-    std::vector<HostTensor> tensors = tensors_for(test, generator);
-    const auto kernel = implement("builtin", GetParam(), test.problem);
-    EXPECT_EQ(fault_of(*shared_backend(GetParam()), test, tensors, kernel->workspace_bytes(),
-                       [&](const Buffers& buffers) { kernel->launch(buffers); }),
-              "")
-        << line;
-    return tensors;
-  }
-
   static void expect_all_forms_right(const std::string& settings, const Generator& generator = {}) {
     for (const char* op : {"softmax", "log_softmax"}) {
       for (const char* dtype : {"f32", "f16", "bf16"}) {
@@ -48,13 +33,7 @@ TEST_P(SoftmaxKernel, RandomShapes) {
   std::mt19937 random(2027);
   const auto pick = [&](const auto& from) { return from[random() % std::size(from)]; };
   for (int i = 0; i < 300; ++i) {
-    Shape shape(1 + random() % 4);
-    double room = std::exp2(random() % 21);
-    for (std::int64_t& size : shape) {
-      size = std::llround(std::pow(room, std::uniform_real_distribution(0.2, 1.0)(random)));
-      if (random() % 2 == 0) size = round_up(size, 8);
-      room = std::max(1.0, room / static_cast<double>(size));
-    }
+    const Shape shape = random_shape(random, 21);
     const auto shift = [&] { return random() % 4 == 0 ? random() % 8 : 0; };
     expect_right(fmt::format("{} shape={} axis={} dtype={} fill={} seed={} misalign=x={},y={}",
                              pick(std::array{"softmax", "log_softmax"}), shape_text(shape),

@@ -64,6 +64,27 @@ INSTANTIATE_TEST_SUITE_P(
         Planted{"waits_forever(x, y, rows, cols)", "check softmax --budget 1 --timeout 3", 4,
                 "a hang"}));
 
+Finished check_norm(const std::string& variant, const std::string& flags) {
+  return with_kernel(
+      "check add_layer_norm --without bias --budget 1 --assume cols>=8,cols<=4096 " + flags,
+      "tests/user_kernels/norms.cpp",
+      fmt::format("norm({}, x1, x2, gamma, beta, y, rows, cols, eps)", variant));
+}
+
+TEST(UserNorm, MayKeepIntermediatesIn16Bits) {
+  for (const char* variant : {"exact", "rounds_to_16_bits"}) {
+    const Finished run = check_norm(variant, "--dtype f32,f16,bf16");
+    EXPECT_EQ(run.code, 0) << variant << run.err;
+  }
+}
+
+TEST(UserNorm, DeparturesFromTheFormulaAreCaught) {
+  for (const char* variant : {"eps_outside_root", "sample_variance", "cancels", "ignores_gamma"}) {
+    const Finished run = check_norm(variant, "--dtype f32");
+    EXPECT_EQ(run.code, 1) << variant << run.err;
+  }
+}
+
 class GpuUserKernel : public ::testing::TestWithParam<Planted> {
  protected:
   void SetUp() override {

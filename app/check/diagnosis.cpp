@@ -35,7 +35,14 @@ std::string symptom(const Result& result) {
                : "wrong values";
 }
 
-std::string fault_shown_by(const std::string& fill) {
+std::string fault_shown_by(const Case& test) {
+  const std::string& fill = test.fill;
+  if (test.problem.attributes.contains("eps")) {
+    if (fill == "small" || fill == "zeros")
+      return "a small variance fails: is eps right, and inside the root?";
+    if (fill == "offset" || fill == "apart")
+      return "values far from 0 fail: the variance may cancel, or overflow 16 bits";
+  }
   static const std::map<std::string, std::string> faults{
       {"wide", "exp overflows or underflows: is the true maximum subtracted?"},
       {"offset", "large inputs overflow: is the maximum subtracted?"},
@@ -48,8 +55,9 @@ std::string fault_shown_by(const std::string& fill) {
       {"tail", "-inf inputs fail: a running maximum of -inf gives exp(-inf - -inf), which is NaN"},
       {"special",
        "a slice with NaN, +inf or nothing but -inf must become all NaN, and no other slice"}};
-  return faults.contains(fill) ? faults.at(fill)
-                               : fmt::format("it fails on the values of --fill {}", fill);
+  return faults.contains(fill) && !test.problem.attributes.contains("eps")
+             ? faults.at(fill)
+             : fmt::format("it fails on the values of --fill {}", fill);
 }
 
 class Doctor {
@@ -68,7 +76,7 @@ class Doctor {
     }
     if (test.fill != "normal") {
       const bool infinite = test.fill == "masked" || test.fill == "tail";
-      return conclude(fault_shown_by(test.fill), infinite ? "finite" : "fill != " + test.fill);
+      return conclude(fault_shown_by(test), infinite ? "finite" : "fill != " + test.fill);
     }
     return blame_sizes();
   }
@@ -148,7 +156,7 @@ class Doctor {
         return true;
       }
     }
-    finding_.test = once;
+    finding_.test = std::move(once);
     return false;
   }
 

@@ -4,7 +4,6 @@
 #include <bit>
 #include <cmath>
 
-#include "app/data/fill.hpp"
 #include "kernels/arithmetic.hpp"
 #include "reference/usage_error.hpp"
 
@@ -26,7 +25,8 @@ Probes::Probes(std::vector<Case> bases, bool fixed_shape, const Assumptions& ass
   if (kernel.needs_call() && !told_dim && !told("numel")) {
     fail("the call names no size, so check cannot vary them; give its one shape with --shape");
   }
-  strided_ = kernel.path.empty() ? !told("rows") && !told("cols") : told("inner");
+  const bool may_stride = std::ranges::count(base.op->sizes, "inner", &SizeInfo::name) > 0;
+  strided_ = kernel.path.empty() && may_stride ? !told("rows") && !told("cols") : told("inner");
   if (!kernel.needs_call() || told_outer || (told_dim && told("numel"))) {
     extents_.push_back({&AxisView::outer, strided_ ? "outer" : "rows"});
   }
@@ -67,6 +67,17 @@ int64_t Probes::random_size(int64_t most) {
   return *std::ranges::lower_bound(edges(), std::min(any, edges().back()));
 }
 
+// One hardship at a time, mostly, so that a failure points at its cause.
+void Probes::add_hardship(Case& test) {
+  const auto hardship = random_() % 8;
+  if (hardship < 3 && test.input_files.empty()) test.fill = pick(test.op->hard_fills);
+  if (hardship == 3 || hardship == 4)
+    test.misalign[pick(test.op->tensors).name] = pick(std::array{1, 2, 3, 4});
+  for (const TensorInfo& tensor : test.op->tensors) {
+    if (hardship == 5 && random_() % 4 == 0) test.misalign[tensor.name] = 1;
+  }
+}
+
 std::optional<Case> Probes::next(int64_t most_elements) {
   constexpr int kTries = 2000;
   for (int attempt = 0; attempt < kTries; ++attempt) {
@@ -75,8 +86,7 @@ std::optional<Case> Probes::next(int64_t most_elements) {
       AxisView view;
       std::vector<Extent> order = extents_;
       std::shuffle(order.begin(), order.end(), random_);
-      // Assumptions may demand more than the size that was asked for, so the room grows with the
-      // tries.
+      // Assumptions may demand more than was asked for, so the room grows with the tries.
       const int64_t room = most_elements << (attempt / 200);
       for (const Extent& extent : order) {
         const bool stays_one = extent.size == &AxisView::inner && random_() % 2 == 0;
@@ -86,14 +96,7 @@ std::optional<Case> Probes::next(int64_t most_elements) {
       if (view.elements() > 4 * room) continue;
       test = resized(test, view);
     }
-    // One hardship at a time, mostly, so that a failure points at its cause.
-    const auto hardship = random_() % 8;
-    if (hardship < 3 && test.input_files.empty()) test.fill = pick(fill_names());
-    if (hardship == 3 || hardship == 4)
-      test.misalign[pick(test.op->tensors).name] = pick(std::array{1, 2, 3, 4});
-    for (const TensorInfo& tensor : test.op->tensors) {
-      if (hardship == 5 && random_() % 4 == 0) test.misalign[tensor.name] = 1;
-    }
+    add_hardship(test);
     test.repeats =
         std::max<int64_t>(test.repeats, element_count(test.problem.shape) <= 1 << 16 ? 20 : 3);
     if (!assumptions_->allow(test)) continue;

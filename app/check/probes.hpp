@@ -40,6 +40,7 @@ class Probes {
 
  private:
   std::int64_t random_size(std::int64_t most);
+  void add_hardship(Case& test);
   template <class List>
   const auto& pick(const List& list) {
     return list[random_() % list.size()];

@@ -9,6 +9,7 @@
 #include "app/report/summary.hpp"
 #include "app/run/worker.hpp"
 #include "app/spec/text.hpp"
+#include "reference/number_format.hpp"
 #include "reference/usage_error.hpp"
 
 namespace opbench {
@@ -46,7 +47,9 @@ std::vector<Case> base_cases(const CheckOptions& options) {
   }
   // A file may be for f32 alone; our kernels and the libraries' are for every type.
   if (options.flags.contains("dtype") || !KernelName(cases[0].kernel).path.empty()) return cases;
-  spec.defaults["dtype"] = {"f32,f16,bf16"};
+  spec.defaults["dtype"] = {};
+  for (const Dtype dtype : cases[0].op->dtypes)
+    spec.defaults["dtype"].emplace_back(format_of(dtype).name);
   return expand(spec, options.flags);
 }
 

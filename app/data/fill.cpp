@@ -62,10 +62,11 @@ struct Fill {
 };
 
 using Format = const NumberFormat&;
-constexpr std::array<Fill, 10> kFills{{
+constexpr std::array<Fill, 11> kFills{{
     {"normal", [](const Draw& draw, Format) { return draw.normal(); }},
     {"uniform", [](const Draw& draw, Format) { return 2 * draw.uniform() - 1; }},
     {"wide", [](const Draw& draw, Format) { return 16 * draw.normal(); }},
+    {"small", [](const Draw& draw, Format) { return 0.001 * draw.normal(); }},
     {"offset", [](const Draw& draw, Format) { return 100 + 0.01 * draw.normal(); }},
     {"far",
      [](const Draw& draw, Format format) {

@@ -30,7 +30,7 @@ BufferSets::BufferSets(Backend& backend, const Case& test, const std::vector<Ten
     : backend_(&backend), count_(count), tensor_count_(types.size()) {
   for (std::size_t i = 0; i < types.size(); ++i) {
     const TensorInfo& info = test.op->tensors[i];
-    if (test.without.contains(info.name)) continue;
+    if (test.leaves_out(info)) continue;
     add_region(info.name, i, info.role != Role::output, lead_bytes(test, i, types[i]),
                types[i].bytes());
   }

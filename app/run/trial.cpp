@@ -1,14 +1,13 @@
 #include "app/run/trial.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
 #include <set>
 
-#include "app/data/fill.hpp"
-#include "app/data/npy.hpp"
 #include "app/data/save.hpp"
+#include "app/data/tensors.hpp"
 #include "app/run/buffer_sets.hpp"
 #include "app/timing/floor.hpp"
 #include "app/timing/sampler.hpp"
@@ -31,23 +30,6 @@ struct Contender {
   bool withdrawn = false;
   int launches = 1;
 };
-
-std::vector<HostTensor> make_tensors(const Case& test, const std::vector<TensorType>& types) {
-  std::vector<HostTensor> tensors(types.size());
-  for (std::size_t i = 0; i < types.size(); ++i) {
-    const TensorInfo& info = test.op->tensors[i];
-    if (test.without.contains(info.name)) continue;
-    tensors[i] = HostTensor(types[i]);
-    if (test.input_files.contains(info.name)) {
-      read_npy(test.input_files.at(info.name), tensors[i]);
-    } else if (info.role != Role::output) {
-      const bool has_slices = i == 0 && test.problem.attributes.contains("axis");
-      fill_tensor(tensors[i], test.fill, test.seed, i,
-                  has_slices ? std::optional(test.problem.axis_view()) : std::nullopt);
-    }
-  }
-  return tensors;
-}
 
 // To a tenth of a nanosecond, which keeps result files short.
 double per_launch(double batch_us, int launches) {
@@ -76,7 +58,7 @@ class Trial {
     std::byte* memory = pool.reserve(copy_bytes + sets_->memory_bytes(), bytes);
     if (copies_) copies_->use_memory(memory);
     sets_->use_memory(memory + copy_bytes);
-    tensors_ = make_tensors(test, types);
+    tensors_ = make_tensors(test);
   }
 
   TrialOutcome run() && {
@@ -95,6 +77,7 @@ class Trial {
     for (Contender& contender : contenders_) {
       for (std::int64_t run = 1; run <= test_.repeats && !contender.withdrawn; ++run) {
         run_once(contender);
+        if (run == 1) note_unchecked_outputs(contender);
         examine(contender, 1, run == 1 ? "" : fmt::format("in run {}, ", run));
       }
       if (!contender.is_baseline && !test_.save_folder.empty()) save_tensors(test_, tensors_);
@@ -137,16 +120,26 @@ class Trial {
     capture_ = capture_ && code.uses_given_stream();
     if (const auto library = code.library(); !library.name.empty())
       outcome_.libraries[library.name] = library.version;
+  }
 
+  // After a first run, since only that shows what a Python function returns.
+  void note_unchecked_outputs(Contender& contender) {
+    const Implementation& code = *contender.implementation;
+    std::vector<std::string> names;
     const std::vector<TensorInfo>& tensors = test_.op->tensors;
     const auto main_output =
         std::ranges::find(tensors, Role::output, &TensorInfo::role) - tensors.begin();
     for (std::size_t i = main_output + 1; i < tensors.size(); ++i) {
-      if (tensors[i].role != Role::output || code.computes(tensors[i].name)) continue;
+      if (tensors[i].role != Role::output || test_.leaves_out(tensors[i]) ||
+          code.computes(tensors[i].name))
+        continue;
       contender.unchecked.insert(i);
-      outcome_.result.warnings.push_back(fmt::format(
-          "{}: {} is not checked, as the call does not name it", name, tensors[i].name));
+      names.push_back(tensors[i].name);
     }
+    if (names.empty()) return;
+    outcome_.result.warnings.push_back(
+        fmt::format("{}: gives no {}, so only its other outputs are checked",
+                    contender.measurement.name, fmt::join(names, " or ")));
   }
 
   void run_once(Contender& contender) {
@@ -301,7 +294,7 @@ Result blank_result(const Case& test, const DeviceInfo& device) {
   result.flops = test.op->flops(test.problem);
   const std::vector<TensorType> types = test.op->tensor_types(test.problem);
   for (std::size_t i = 0; i < types.size(); ++i) {
-    if (test.without.contains(test.op->tensors[i].name)) continue;
+    if (test.leaves_out(test.op->tensors[i])) continue;
     result.bytes += static_cast<double>(types[i].bytes());
   }
   return result;

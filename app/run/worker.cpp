@@ -12,6 +12,7 @@
 #include "app/spec/keys.hpp"
 #include "app/system/process.hpp"
 #include "app/version.hpp"
+#include "kernels/implementation.hpp"
 
 namespace opbench {
 namespace {
@@ -59,7 +60,7 @@ struct Worker::Process {
     }
     if (!message.contains("failure")) return message;
     Failure failure(message["failure"].get<std::string>());
-    failure.stage = stage;
+    failure.stage = std::move(stage);
     failure.bad_input = message.value("bad_input", false);
     failure.process_reusable = message.value("reusable", false);
     throw Failure(failure);
@@ -124,7 +125,11 @@ CaseOutcome Worker::run(const Case& test, int workers) {
   Case sent = test;
   std::vector<std::string>& baselines = sent.baselines.emplace(
       test.baselines.value_or(std::vector<std::string>{"builtin", device_.default_baseline}));
-  if (!test.baselines) std::erase(baselines, test.kernel);
+  if (!test.baselines) {
+    std::erase_if(baselines, [&](const std::string& name) {
+      return name == test.kernel || lacks_operator(name, test.problem.op);
+    });
+  }
 
   // A baseline's failure must not cost the kernel its verdict, so the case runs again without it.
   std::vector<Measurement> dropped;

@@ -106,6 +106,7 @@ Case make_case(const Settings& settings) {
     fail("no operator given; choose from {}", fmt::join(operator_names(), ", "));
   }
   test.op = &find_operator(operator_given->second);  // the other keys depend on it
+  test.problem.dtype = test.op->dtypes.front();
   for (const auto& [name, text] : settings) read_values(find_key(name), text, test);
   take_type_from_file(test,
                       std::ranges::count(settings, "dtype", &Settings::value_type::first) > 0);

@@ -64,6 +64,10 @@ struct Case {
   [[nodiscard]] const std::string& call_for(bool is_baseline) const {
     return is_baseline && !baseline_call.empty() ? baseline_call : call;
   }
+  // By --without, or by an attribute.
+  [[nodiscard]] bool leaves_out(const TensorInfo& tensor) const {
+    return without.contains(tensor.name) || op->omitted(problem).contains(tensor.name);
+  }
   // The kernel, then the baselines that were named.
   [[nodiscard]] std::vector<KernelName> kernel_names() const;
   [[nodiscard]] bool needs_python() const;

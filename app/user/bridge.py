@@ -12,15 +12,17 @@ import math
 import os
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from types import ModuleType, SimpleNamespace
-from typing import Any
+from typing import Any, cast
 
 Spec = dict[str, Any]
+Tensor = Any  # PyTorch is imported only when a kernel needs it
+Function = Callable[..., Any]
 
 
 @functools.cache
-def load_torch() -> Any:
+def load_torch() -> ModuleType:
     # One kernel is compiled at a time, so a pool of compilers would only cost its start-up.
     os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "1")
     try:
@@ -49,10 +51,10 @@ def load_module(path: str) -> ModuleType:
     return module
 
 
-def users_function(request: Spec) -> Any:
+def users_function(request: Spec) -> Function:
     module = load_module(request["path"])
     names = [request["function"]] if request["function"] else ["ModelNew", request["op"]]
-    found = next((getattr(module, name) for name in names if hasattr(module, name)), None)
+    found: Function | None = next((getattr(module, n) for n in names if hasattr(module, n)), None)
     if found is None:
         raise BadKernel(
             f"{request['name']} defines no {' or '.join(names)}; name one as FILE.py:NAME"
@@ -60,21 +62,21 @@ def users_function(request: Spec) -> Any:
     if not inspect.isclass(found):
         return found
     model = found(*getattr(module, "get_init_inputs", list)())
-    return model.to(request["device"]) if hasattr(model, "to") else model
+    return cast(Function, model.to(request["device"]) if hasattr(model, "to") else model)
 
 
-def torch_function(request: Spec) -> Any:
+def torch_function(request: Spec) -> Function:
     torch = load_torch()
     inputs = ", ".join(spec["name"] for spec in request["tensors"] if not spec["is_output"])
     names = {"torch": torch, **request["attributes"]}
-    function = eval(f"lambda {inputs}: {request['expression']}", names)
+    function: Function = eval(f"lambda {inputs}: {request['expression']}", names)
     if request["name"] == "torch":
         return function
     torch.compiler.reset()  # or PyTorch would stop specialising, and then compiling, in a sweep
-    return torch.compile(function, dynamic=False, fullgraph=True)
+    return cast(Function, torch.compile(function, dynamic=False, fullgraph=True))
 
 
-def wrap(address: int | None, spec: Spec, device: str) -> Any:
+def wrap(address: int | None, spec: Spec, device: str) -> Tensor:
     """A tensor on memory that the worker owns."""
     torch = load_torch()
     dtype = getattr(torch, spec["dtype"])
@@ -91,7 +93,7 @@ def wrap(address: int | None, spec: Spec, device: str) -> Any:
     return raw.view(dtype).view(spec["shape"]).detach()
 
 
-def literal(text: str) -> Any:
+def literal(text: str) -> object:
     try:
         return json.loads(text)
     except ValueError:
@@ -122,8 +124,9 @@ class Kernel:
         self.output_names = [
             n if n in self.parameters or i > 0 else "out" for i, n in enumerate(outputs)
         ]
+        self.computed = {name for name in outputs if name in self.parameters}
 
-    def launch(self, addresses: Any, stream: int | None) -> None:
+    def launch(self, addresses: Sequence[int | None], stream: int | None) -> None:
         specs, device = self.request["tensors"], self.request["device"]
         key = tuple(addresses[: len(specs)])
         if stream != self.stream:
@@ -149,9 +152,11 @@ class Kernel:
             results = value if isinstance(value, (tuple, list)) else [value]
             for index, result in enumerate(results[: len(self.output_names)]):
                 output = self.buffer_sets[key][1][index]
-                if result is None and self.output_names[index] in self.parameters:
+                optional = index > 0 or self.output_names[index] in self.parameters
+                if output is None or (result is None and optional):
                     continue
                 check_result(result, output)
+                self.computed.add(self.output_names[index])
                 if result.data_ptr() != output.data_ptr():
                     output.copy_(result)
                 if result.data_ptr() not in key and result.is_contiguous() and result.numel() > 0:
@@ -161,7 +166,7 @@ class Kernel:
             result.detach().view(-1).view(torch.int16).fill_(self.request["poison"])
 
 
-def check_result(result: Any, output: Any) -> None:
+def check_result(result: Tensor, output: Tensor) -> None:
     # A subclass could put off its work until it is copied, outside the timed part.
     if type(result) is not type(output):
         raise BadKernel(f"it returned {type(result).__name__}, not a plain tensor")
@@ -183,10 +188,10 @@ def drop(number: int) -> None:
     del kernels[number]
 
 
-def exported(action: Callable[..., str | None], *argument_types: Any) -> Any:
+def exported(action: Callable[..., str | None], *argument_types: type) -> ctypes._CFunctionType:
     """A C function that gives the action's text, or its exception's."""
 
-    def call(*arguments: Any) -> int | None:
+    def call(*arguments: object) -> int | None:
         try:
             text = action(*arguments)
         except BadKernel as error:
@@ -216,6 +221,7 @@ def connect(address: int) -> None:
         exported(lambda n: kernels[n].finish(), number),
         exported(drop, number),
         exported(lambda: str(load_torch().__version__)),
+        exported(lambda n: ",".join(kernels[n].computed), number),
     ]
     sys.stdout = sys.stderr  # which is unbuffered, and where the worker's output goes anyway
     slots = (pointer * len(functions)).from_address(address)

@@ -1,6 +1,7 @@
 // Python runs inside the worker, so that it shares the buffers, the stream and the graph capture
 // of everything else. libpython is found at run time, from the interpreter that the user chose.
 
+#include <algorithm>
 #include <cstdlib>
 #include <filesystem>
 #include <nlohmann/json.hpp>
@@ -26,6 +27,7 @@ struct Bridge {
   const char* (*finish)(std::int64_t kernel);
   const char* (*drop)(std::int64_t kernel);
   const char* (*version)();
+  const char* (*computed)(std::int64_t kernel);  // the outputs' names, separated by commas
 };
 
 Bridge start_python(const std::string& chosen) {
@@ -116,6 +118,9 @@ class PythonKernel final : public Implementation {
   [[nodiscard]] Library library() const override { return {"torch", bridge_.version()}; }
   void launch(const Buffers& buffers) override {
     check(bridge_.launch(id_, buffers.tensors.data(), buffers.stream));
+  }
+  [[nodiscard]] bool computes(const std::string& output) const override {
+    return std::ranges::count(split(bridge_.computed(id_), ','), output) > 0;
   }
   void finish() override { check(bridge_.finish(id_)); }
 

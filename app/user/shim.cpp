@@ -53,7 +53,8 @@ std::string element_type(Dtype dtype, bool cuda) {
 
 std::vector<ScopeEntry> call_scope(const Operator& op) {
   std::vector<ScopeEntry> scope;
-  for (const TensorInfo& tensor : op.tensors) scope.push_back({tensor.name, "T*", tensor.help});
+  for (const TensorInfo& tensor : op.tensors)
+    scope.push_back({tensor.name, tensor.c_type, tensor.help});
   scope.push_back({"workspace", "void*", "--workspace bytes of scratch memory"});
   scope.push_back({"stream", "cudaStream_t", "the stream to launch on"});
   for (const SizeInfo& size : op.sizes) scope.push_back({size.name, "int64_t", size.help});

@@ -100,7 +100,7 @@ Verdict verify(const Case& test, std::span<const HostTensor> tensors,
 
   for (std::size_t i = 0; i < tensors.size(); ++i) {
     const TensorInfo& info = test.op->tensors[i];
-    if (info.role == Role::output && !ignored.contains(i) &&
+    if (info.role == Role::output && tensors[i].data() != nullptr && !ignored.contains(i) &&
         checked[i] != tensors[i].type.elements()) {
       fail<std::logic_error>("the reference gave {} of the {} elements of {}", checked[i],
                              tensors[i].type.elements(), info.name);

@@ -37,7 +37,8 @@ HWY_INLINE Batch accurate_sums(std::int64_t count, const Next& next) {
     sums = make_batch([&](int i) OPBENCH_INLINED {
       const Floats addend = hn::Sub(block[i], excess[i]);
       const Floats sum = add(sums[i], addend);
-      excess[i] = hn::Sub(hn::Sub(sum, sums[i]), addend);
+      // An infinite sum must not turn into NaN.
+      excess[i] = hn::IfThenElseZero(hn::IsFinite(sum), hn::Sub(hn::Sub(sum, sums[i]), addend));
       return sum;
     });
   }

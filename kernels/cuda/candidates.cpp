@@ -37,7 +37,7 @@ std::vector<Team> possible_teams(std::int64_t chunks, std::int64_t groups, int r
 std::vector<Plan> candidate_plans(const Workload& work, const DeviceLimits& device) {
   std::vector<Plan> plans;
   add_row_plans(work, device, plans);
-  add_tile_plans(work, device, plans);
+  if (work.has_tiles) add_tile_plans(work, device, plans);
   std::erase_if(plans, [](const Plan& plan) { return plan.blocks() > kMaxBlocks; });
   return plans;
 }

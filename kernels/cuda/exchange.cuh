@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <cuda/ptx>
+#include <cuda/std/array>
 #include <cuda/std/bit>
 
 #include "kernels/cuda/plan.hpp"
@@ -57,11 +58,16 @@ class Exchange {
     }
 #if __CUDA_ARCH__ >= 900
     using Cluster = cooperative_groups::cluster_group;
+    constexpr int kWords = sizeof(Statistic) / sizeof(std::uint64_t);
+    const auto words = ::cuda::std::bit_cast<::cuda::std::array<std::uint64_t, kWords>>(statistic);
 #pragma unroll 1
     for (int peer = lane; peer < team_.size; peer += lanes) {
-      ::cuda::ptx::st_async(Cluster::map_shared_rank(reinterpret_cast<std::uint64_t*>(slot), peer),
-                            ::cuda::std::bit_cast<std::uint64_t>(statistic),
-                            Cluster::map_shared_rank(arrivals(), peer));
+      std::uint64_t* target =
+          Cluster::map_shared_rank(reinterpret_cast<std::uint64_t*>(slot), peer);
+#pragma unroll
+      for (int i = 0; i < kWords; ++i) {
+        ::cuda::ptx::st_async(target + i, words[i], Cluster::map_shared_rank(arrivals(), peer));
+      }
     }
 #endif
   }

@@ -48,10 +48,17 @@ struct Launch {
     std::visit([&](const auto& walk) { start(op, walk); }, plan.walk);
   }
 
+  // For an operator that has no tile kernels.
+  template <class Op>
+  void rows(const Op& op) const {
+    if (const auto* walk = std::get_if<ShortRows>(&plan.walk)) return start(op, *walk);
+    start(op, std::get<LongRows>(plan.walk));
+  }
+
  private:
   template <class Op>
   void start(const Op& op, const ShortRows& walk) const {
-    with_power_of_two<kMaxRowVectors>(walk.vectors, [&](auto vectors) {
+    with_power_of_two<Op::kMostVectors>(walk.vectors, [&](auto vectors) {
       constexpr int kVectors = decltype(vectors)::value;
       with_power_of_two<most_short_rows(kVectors)>(walk.rows, [&](auto rows) {
         start_kernel(short_rows_kernel<Op, kVectors, decltype(rows)::value>, op, view.outer,
@@ -62,7 +69,7 @@ struct Launch {
 
   template <class Op>
   void start(const Op& op, const LongRows& walk) const {
-    with_power_of_two<kMaxRowVectors>(walk.vectors, [&](auto vectors) {
+    with_power_of_two<Op::kMostVectors>(walk.vectors, [&](auto vectors) {
       start_kernel(long_rows_kernel<Op, decltype(vectors)::value>, op, view.dim, walk.chunk,
                    plan.team, Divisor(plan.team.size));
     });

@@ -16,7 +16,7 @@ namespace opbench::cuda {
 inline constexpr int kWarp = 32;
 inline constexpr int kVectorBytes = 16;
 inline constexpr int kLineBytes = 128;
-inline constexpr int kStatisticBytes = 8;
+inline constexpr int kStatisticBytes = 8;  // in the tile kernels
 inline constexpr int kMaxCluster = 16;
 // Launch bounds of every kernel, which caps them at 64 registers a thread.
 inline constexpr int kMaxThreads = 512;
@@ -24,6 +24,7 @@ inline constexpr int kMinResidentBlocks = 2;
 
 // The kernels that are built.
 inline constexpr int kMaxRowVectors = 8;
+inline constexpr int kNormVectors = 4;  // a fused norm holds two inputs
 constexpr int most_short_rows(int vectors) { return vectors <= 2 ? 2 : 1; }
 inline constexpr int kMaxTileWidth = 4;
 // How far loading runs ahead of the arithmetic. A ring of tiles needs one buffer more.
@@ -50,6 +51,10 @@ struct Workload {
   AxisView view;
   int element_bytes = 4;
   Alignment alignment = Alignment::vector;
+  // What the operator has kernels for.
+  int most_vectors = kMaxRowVectors;
+  bool has_tiles = true;
+  int statistic_bytes = kStatisticBytes;
 
   [[nodiscard]] int vector_elements() const { return kVectorBytes / element_bytes; }
   [[nodiscard]] std::int64_t bytes() const { return view.elements() * element_bytes; }
@@ -111,10 +116,10 @@ struct Plan {
   int shared_bytes = 0;
 
   [[nodiscard]] std::int64_t blocks() const { return groups * team.size; }
-  [[nodiscard]] std::size_t workspace_bytes() const {
+  [[nodiscard]] std::size_t workspace_bytes(int statistic_bytes = kStatisticBytes) const {
     const auto* tiles = std::get_if<Tiles>(&walk);
     const int slices = tiles == nullptr ? 1 : tiles->slices();
-    return team.spans_grid ? blocks() * slices * kStatisticBytes : 0;
+    return team.spans_grid ? blocks() * slices * statistic_bytes : 0;
   }
 };
 

@@ -31,37 +31,39 @@ struct RowLayout {
     loose = head + tail;
   }
 
-  __device__ std::int64_t vector_at(Index index) const { return start + (head + index * kVector); }
-  __device__ std::int64_t loose_at(int index) const {
-    return start + (index + (index < head ? 0 : vectors * kVector));
+  __device__ RowPlace vector_at(Index index) const { return at(head + index * kVector); }
+  __device__ RowPlace loose_at(int index) const {
+    return at(index + (index < head ? 0 : vectors * kVector));
   }
+
+ private:
+  __device__ RowPlace at(Index column) const { return {start + column, column, 0}; }
 };
 
-// One thread's vectors of a row: up to `Count`, `stride` vectors apart, among the next `available`.
-template <class Op, int Count>
-class VectorRun {
-  using T = typename Op::Element;
-
+// One thread's packs of a row: up to `Count`, `stride` packs apart, among the next `available`.
+template <class Op, int Count, int Width = kVectorElements<typename Op::Element>>
+class RowRun {
  public:
-  __device__ void aim(std::int64_t offset, int stride, int available) {
-    offset_ = offset;
+  __device__ void aim(RowPlace first, int stride, int available) {
+    first_ = first;
+    // Keeps the compiler from working the offset out again in each branch that uses it.
+    asm volatile("" : "+l"(first_.first_offset));
     stride_ = stride;
     available_ = available;
   }
 
   __device__ void load(const Op& op, Eviction eviction) {
-    const T* x = op.x + offset_;
-    for_each([&](int i, int step) { held_[i] = load_vector(x + step, eviction); });
+    for_each([&](int i, RowPlace place) { held_[i] = op.template load<Width>(place, eviction); });
   }
 
-  __device__ void add_to(typename Op::Statistic& statistic) {
-    for_each([&](int i, int) { statistic.absorb(widen(held_[i])); });
+  __device__ void add_to(const Op& op, typename Op::Statistic& statistic) {
+    for_each([&](int i, RowPlace place) { op.template absorb<Width>(statistic, held_[i], place); });
   }
 
   __device__ void store(const Op& op, const typename Op::Epilogue& epilogue, Eviction eviction) {
-    T* y = op.y + offset_;
-    for_each(
-        [&](int i, int step) { store_global(y + step, finish(held_[i], epilogue), eviction); });
+    for_each([&](int i, RowPlace place) {
+      op.template store<Width>(held_[i], place, epilogue, eviction);
+    });
   }
 
  private:
@@ -69,37 +71,20 @@ class VectorRun {
   __device__ void for_each(Visit visit) {
 #pragma unroll
     for (int i = 0; i < Count; ++i) {
-      if (i * stride_ < available_) visit(i, i * stride_ * kVectorElements<T>);
+      if (i * stride_ < available_)
+        visit(i, RowPlace{first_.first_offset, first_.first_column, i * stride_ * Width});
     }
   }
 
-  Vector<T> held_[Count];
-  std::int64_t offset_;
+  typename Op::template Held<Width> held_[Count];
+  RowPlace first_;
   int stride_;
   int available_;
 };
 
-// One thread's loose element of a row, if it has one.
+// A thread has at most one of a row's loose elements.
 template <class Op>
-class LooseElement {
- public:
-  __device__ void load(const Op& op, std::int64_t offset, bool present) {
-    present_ = present;
-    offset_ = offset;
-    if (present) held_ = load_pack<1>(op.x + offset);
-  }
-  __device__ void add_to(typename Op::Statistic& statistic) const {
-    if (present_) statistic.absorb(widen(held_));
-  }
-  __device__ void store(const Op& op, const typename Op::Epilogue& epilogue) const {
-    if (present_) store_pack(op.y + offset_, finish(held_, epilogue));
-  }
-
- private:
-  Pack<typename Op::Element, 1> held_;
-  std::int64_t offset_;
-  bool present_;
-};
+using LooseElement = RowRun<Op, 1, 1>;
 
 // Part of a warp for each row. A thread takes several rows when one gives it too few loads.
 template <class Op, int Vectors, int Rows>
@@ -112,25 +97,29 @@ __global__ void __launch_bounds__(kMaxThreads, kMinResidentBlocks)
       std::int64_t{blockIdx.x} * (rows_at_once * Rows) + (threadIdx.x >> lane_bits);
   const Eviction normal(false);
 
-  VectorRun<Op, Vectors> body[Rows];
+  RowRun<Op, Vectors> body[Rows];
   LooseElement<Op> loose[Rows];
 #pragma unroll
   for (int i = 0; i < Rows; ++i) {
     const std::int64_t index = first_row + i * rows_at_once;
     const RowLayout row(op.x, index, dim);
     body[i].aim(row.vector_at(lane), lanes, index < rows ? row.vectors - lane : 0);
+    loose[i].aim(row.loose_at(lane), 0, index < rows ? row.loose - lane : 0);
     if (i == 0) wait_for_previous_kernel();
     body[i].load(op, normal);
-    loose[i].load(op, row.loose_at(lane), index < rows && lane < row.loose);
+    loose[i].load(op, normal);
   }
+  op.prepare();
 #pragma unroll
   for (int i = 0; i < Rows; ++i) {
     typename Op::Statistic statistic;
-    body[i].add_to(statistic);
-    loose[i].add_to(statistic);
-    const typename Op::Epilogue epilogue(statistic.across(Lanes{lanes}));
+    body[i].add_to(op, statistic);
+    loose[i].add_to(op, statistic);
+    const std::int64_t index = first_row + i * rows_at_once;
+    const auto epilogue =
+        op.conclude(statistic.across(Lanes{lanes}), index, lane == 0 && index < rows);
     body[i].store(op, epilogue, normal);
-    loose[i].store(op, epilogue);
+    loose[i].store(op, epilogue, normal);
   }
 }
 
@@ -142,7 +131,7 @@ __global__ void __launch_bounds__(kMaxThreads, kMinResidentBlocks)
                      const __grid_constant__ Team team, const Divisor team_size) {
   using Statistic = typename Op::Statistic;
   constexpr int kWarps = kMaxThreads / kWarp;
-  __shared__ std::uint64_t storage[2 * kWarps + kMaxCluster];
+  __shared__ uint4 storage[(2 * kWarps + kMaxCluster) * sizeof(Statistic) / sizeof(uint4)];
   auto* scratch = reinterpret_cast<Statistic*>(storage);
   Statistic* inbox = scratch + 2 * kWarps;
 
@@ -152,7 +141,7 @@ __global__ void __launch_bounds__(kMaxThreads, kMinResidentBlocks)
   // With a thread for each loose element, every warp can work on whole cache lines.
   const RowLayout row(op.x, group, dim, blockDim.x >= 3 * kWarp ? kLineBytes : kVectorBytes);
 
-  VectorRun<Op, Vectors> body;
+  RowRun<Op, Vectors> body;
   const auto aim = [&, rank = rank](int round) {
     const std::int64_t first = std::int64_t{round * team.size + rank} * chunk;
     const auto count = static_cast<int>(min(row.vectors - first, std::int64_t{chunk}));
@@ -162,16 +151,18 @@ __global__ void __launch_bounds__(kMaxThreads, kMinResidentBlocks)
   Statistic statistic;
   LooseElement<Op> loose;
   aim(0);
+  loose.aim(row.loose_at(thread), 0, rank == 0 ? row.loose - thread : 0);
   wait_for_previous_kernel();
-  loose.load(op, row.loose_at(thread), rank == 0 && thread < row.loose);
+  op.prepare();
+  loose.load(op, Eviction(false));
 #pragma unroll 1
   for (int round = 0;; aim(round)) {
     const bool last = ++round == team.rounds;
     body.load(op, Eviction(last && round > 1));
-    body.add_to(statistic);
+    body.add_to(op, statistic);
     if (last) break;
   }
-  loose.add_to(statistic);
+  loose.add_to(op, statistic);
   statistic = across_block(statistic, scratch);
 
   if (team.size > 1) {
@@ -184,9 +175,9 @@ __global__ void __launch_bounds__(kMaxThreads, kMinResidentBlocks)
                                    scratch + kWarps);
   }
 
-  const typename Op::Epilogue epilogue(statistic);
+  const auto epilogue = op.conclude(statistic, group, rank == 0 && thread == 0);
   const Eviction spent(team.rounds > 1);
-  loose.store(op, epilogue);
+  loose.store(op, epilogue, spent);
 #pragma unroll 1
   for (int round = team.rounds - 1;; body.load(op, spent)) {
     body.store(op, epilogue, spent);

@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "kernels/cuda/row_norm.hpp"
 #include "kernels/cuda/softmax.hpp"
 #include "tests/support/backend_test.hpp"
 
@@ -32,9 +33,32 @@ class GpuPlans : public ::testing::TestWithParam<std::string> {
     if (shared_backend("cuda") == nullptr) GTEST_SKIP() << "no cuda device";
   }
 
-  void expect_every_kind_right(const std::string& line, cuda::Alignment alignment) {
+  using Launch = std::function<void(const cuda::Plan&, const Buffers&, cudaStream_t)>;
+
+  void expect_softmax_right(const std::string& line, cuda::Alignment alignment) {
+    const SoftmaxProblem problem = as_softmax(case_from(line).problem);
+    expect_every_kind_right(
+        line, {problem.view, size_of(problem.dtype), alignment},
+        [&](const cuda::Plan& plan, const Buffers& buffers, cudaStream_t stream) {
+          cuda::softmax_with_plan(problem, plan, buffers.tensors[0], buffers.tensors[1],
+                                  buffers.workspace, stream);
+        });
+  }
+
+  void expect_norm_right(const std::string& line, bool x_is_aligned) {
+    const Problem problem = case_from(line).problem;
+    const RowNormProblem norm = as_row_norm(problem);
+    expect_every_kind_right(
+        line, cuda::row_norm_workload(norm, x_is_aligned),
+        [&](const cuda::Plan& plan, const Buffers& buffers, cudaStream_t stream) {
+          cuda::row_norm_with_plan(norm, plan, row_norm_operator(problem).arrange(buffers.tensors),
+                                   buffers.workspace, stream);
+        });
+  }
+
+  void expect_every_kind_right(const std::string& line, const cuda::Workload& work,
+                               const Launch& launch_plan) {
     const Case test = case_from(line);
-    const SoftmaxProblem problem = as_softmax(test.problem);
     const std::vector<HostTensor> tensors = tensors_for(test);
     const cuda::DeviceLimits real = cuda::current_device_limits();
     cuda::DeviceLimits tiny = real;  // needs several rounds even for a small case
@@ -43,14 +67,13 @@ class GpuPlans : public ::testing::TestWithParam<std::string> {
 
     if (!once_only) seen.clear();
     for (const cuda::DeviceLimits& device : {real, tiny}) {
-      const cuda::Workload work{problem.view, size_of(problem.dtype), alignment};
       for (const cuda::Plan& plan : cuda::candidate_plans(work, device)) {
         if (!seen.insert(kind_of(plan)).second) continue;
         const auto launch = [&](const Buffers& buffers) {
-          cuda::softmax_with_plan(problem, plan, buffers.tensors[0], buffers.tensors[1],
-                                  buffers.workspace, static_cast<cudaStream_t>(buffers.stream));
+          launch_plan(plan, buffers, static_cast<cudaStream_t>(buffers.stream));
         };
-        ASSERT_EQ(fault_of(*shared_backend("cuda"), test, tensors, plan.workspace_bytes(), launch),
+        ASSERT_EQ(fault_of(*shared_backend("cuda"), test, tensors,
+                           plan.workspace_bytes(work.statistic_bytes), launch),
                   "")
             << line << ": " << describe(plan);
       }
@@ -64,10 +87,17 @@ class GpuPlans : public ::testing::TestWithParam<std::string> {
           "1x150001x1", "901x2x3", "50x7x40", "3x5x2001", "2x13x4104", "3x300x24", "2x1001x7",
           "1x3001x50", "2x601x77", "1x90x1203", "2x700x136", "1x20000x12"}) {
       const std::string line = fmt::format("softmax shape={} axis=1 dtype={}", layout, GetParam());
-      expect_every_kind_right(line, cuda::Alignment::vector);
-      expect_every_kind_right("log_" + line + " misalign=x=3,y=3 fill=masked",
-                              cuda::Alignment::alike);
-      expect_every_kind_right(line + " misalign=x=1,y=2", cuda::Alignment::mixed);
+      expect_softmax_right(line, cuda::Alignment::vector);
+      expect_softmax_right("log_" + line + " misalign=x=3,y=3 fill=masked", cuda::Alignment::alike);
+      expect_softmax_right(line + " misalign=x=1,y=2", cuda::Alignment::mixed);
+    }
+    seen.clear();
+    for (const char* layout : {"1x1", "3001x3", "701x24", "301x100", "67x255", "9x1024", "5x4099",
+                               "1x150001", "2x80000"}) {
+      const std::string settings = fmt::format(" shape={} dtype={}", layout, GetParam());
+      expect_norm_right("add_layer_norm param_dtype=f32 misalign=x1=3,y=1" + settings, false);
+      expect_norm_right("layer_norm fill=offset" + settings, true);
+      expect_norm_right("add_rms_norm" + settings, true);
     }
   }
 

@@ -1,6 +1,9 @@
 #include "tests/support/backend_test.hpp"
 
-#include "app/data/fill.hpp"
+#include <cmath>
+
+#include "app/data/mix.hpp"
+#include "app/data/tensors.hpp"
 #include "app/run/buffer_sets.hpp"
 #include "app/run/memory_pool.hpp"
 #include "app/spec/text.hpp"
@@ -19,11 +22,22 @@ Case case_from(const std::string& line) {
   return make_case(settings);
 }
 
+double noise(std::int64_t offset) { return static_cast<double>(mix(7, offset) % 4001) / 1000 - 2; }
+
+Shape random_shape(std::mt19937& random, int bits) {
+  Shape shape(1 + random() % 4);
+  double room = std::exp2(random() % bits);
+  for (std::int64_t& size : shape) {
+    size = std::llround(std::pow(room, std::uniform_real_distribution(0.2, 1.0)(random)));
+    if (random() % 2 == 0) size = round_up(size, 8);
+    room = std::max(1.0, room / static_cast<double>(size));
+  }
+  return shape;
+}
+
 std::vector<HostTensor> tensors_for(const Case& test, const Generator& generator) {
-  std::vector<HostTensor> tensors;
-  for (const TensorType& type : test.op->tensor_types(test.problem)) tensors.emplace_back(type);
+  std::vector<HostTensor> tensors = make_tensors(test);
   const HostTensor& first = tensors.front();
-  fill_tensor(first, test.fill, test.seed, 0);
   for (std::int64_t i = 0; generator && i < first.type.elements(); ++i) {
     const double value = generator(i);
     round_into(first.type.dtype, {&value, 1}, first.data() + i * size_of(first.type.dtype));
@@ -55,6 +69,21 @@ std::string fault_of(Backend& backend, const Case& test, std::span<const HostTen
   backend.synchronize();
   sets.read_outputs(0, tensors);
   return sets.damage(0, tensors, workspace_bytes) + verify(test, tensors).fault;
+}
+
+std::string BuiltinKernelTest::builtin_fault(const Case& test,
+                                             std::span<const HostTensor> tensors) {
+  const auto kernel = implement("builtin", GetParam(), test.problem);
+  return fault_of(*shared_backend(GetParam()), test, tensors, kernel->workspace_bytes(),
+                  [&](const Buffers& buffers) { kernel->launch(buffers); });
+}
+
+std::vector<HostTensor> BuiltinKernelTest::expect_right(const std::string& line,
+                                                        const Generator& generator) {
+  const Case test = case_from(line);
+  std::vector<HostTensor> tensors = tensors_for(test, generator);
+  EXPECT_EQ(builtin_fault(test, tensors), "") << line;
+  return tensors;
 }
 
 }  // namespace opbench::test

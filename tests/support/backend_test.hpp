@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <functional>
+#include <random>
 #include <string>
 
 #include "app/backends/backend.hpp"
@@ -17,7 +18,13 @@ Case case_from(const std::string& line);
 // Gives the value at a row-major offset.
 using Generator = std::function<double(std::int64_t)>;
 
-// The first tensor is generated, by the case's fill if `generator` is empty; the rest are blank.
+// Values between -2 and 2.
+double noise(std::int64_t offset);
+
+// Up to four dimensions, and roughly up to 2^bits elements.
+Shape random_shape(std::mt19937& random, int bits);
+
+// The case's tensors; a generator replaces the values of the first.
 std::vector<HostTensor> tensors_for(const Case& test, const Generator& generator = {});
 
 // Opened once for all tests; null if there is no such device.
@@ -34,6 +41,13 @@ class BackendTest : public ::testing::TestWithParam<std::string> {
   void SetUp() override {
     if (shared_backend(GetParam()) == nullptr) GTEST_SKIP() << "no " << GetParam() << " device";
   }
+};
+
+class BuiltinKernelTest : public BackendTest {
+ protected:
+  static std::string builtin_fault(const Case& test, std::span<const HostTensor> tensors);
+  static std::vector<HostTensor> expect_right(const std::string& line,
+                                              const Generator& generator = {});
 };
 
 }  // namespace opbench::test

@@ -83,7 +83,7 @@ void sometimes_stale(const float* x, float* y, long rows, long cols) {
 }
 
 void waits_forever(const float* x, float* y, long rows, long cols) {
-  while (cols % 2 == 1) std::this_thread::yield();
+  while (cols % 2 == 1) std::this_thread::yield();  // NOLINT(bugprone-infinite-loop): planted
   right(x, y, rows, cols);
 }
 

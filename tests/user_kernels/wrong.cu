@@ -26,7 +26,8 @@ __global__ void missing_barrier(const float* x, float* y, long cols) {
   };
   x += blockIdx.x * cols;
   y += blockIdx.x * cols;
-  const bool inside = threadIdx.x < cols;
+  const long thread = threadIdx.x;
+  const bool inside = thread < cols;
   const float value = inside ? x[threadIdx.x] : -INFINITY;
   const float term = __expf(value - across_block(value, true));
   const float sum = across_block(term, false);

@@ -1,0 +1,26 @@
+#include "app/data/tensors.hpp"
+
+#include "app/data/fill.hpp"
+#include "app/data/npy.hpp"
+
+namespace opbench {
+
+std::vector<HostTensor> make_tensors(const Case& test) {
+  const std::vector<TensorType> types = test.op->tensor_types(test.problem);
+  std::vector<HostTensor> tensors(types.size());
+  for (std::size_t i = 0; i < types.size(); ++i) {
+    const TensorInfo& info = test.op->tensors[i];
+    if (test.leaves_out(info)) continue;
+    tensors[i] = HostTensor(types[i]);
+    if (test.input_files.contains(info.name)) {
+      read_npy(test.input_files.at(info.name), tensors[i]);
+    } else if (info.role != Role::output) {
+      const bool has_slices = !info.is_parameter && test.op->slices;
+      fill_tensor(tensors[i], info.is_parameter ? Case().fill : test.fill, test.seed, i,
+                  has_slices ? std::optional(test.op->slices(test.problem)) : std::nullopt);
+    }
+  }
+  return tensors;
+}
+
+}  // namespace opbench
