@@ -27,7 +27,7 @@ tidy() { if (($# > 0)); then printf '%s\0' "$@"; else files '*.cpp' '*.cu'; fi; 
 mkdir -p "$tools/openmp"
 ln -sf "$(g++ -print-file-name=include/omp.h)" "$tools/openmp/"
 tidy "$@" | { grep -z '\.cpp$' || true; } | xargs -0 -r -n 1 -P "$(nproc)" clang-tidy --quiet \
-  -p build --extra-arg="-isystem$PWD/$tools/openmp"
+  -p build --extra-arg="-isystem$PWD/$tools/openmp" --extra-arg=-Wno-unknown-warning-option
 
 # clang does not take nvcc's flags, so CUDA files get their own.
 cuda=$(dirname "$(dirname "$(sed -n 's/^CMAKE_CUDA_COMPILER:[A-Z]*=//p' build/CMakeCache.txt)")")
