@@ -64,23 +64,25 @@ INSTANTIATE_TEST_SUITE_P(
         Planted{"waits_forever(x, y, rows, cols)", "check softmax --budget 1 --timeout 3", 4,
                 "a hang"}));
 
-Finished check_norm(const std::string& variant, const std::string& flags) {
-  return with_kernel(
-      "check add_layer_norm --without bias --budget 1 --assume cols>=8,cols<=4096 " + flags,
-      "tests/user_kernels/norms.cpp",
-      fmt::format("norm({}, x1, x2, gamma, beta, y, rows, cols, eps)", variant));
+Finished run_norm(const std::string& variant, const std::string& flags) {
+  return with_kernel("add_layer_norm --without bias --baseline none --no-time " + flags,
+                     "tests/user_kernels/norms.cpp",
+                     fmt::format("norm({}, x1, x2, gamma, beta, y, rows, cols, eps)", variant));
 }
 
 TEST(UserNorm, MayKeepIntermediatesIn16Bits) {
   for (const char* variant : {"exact", "rounds_to_16_bits"}) {
-    const Finished run = check_norm(variant, "--dtype f32,f16,bf16");
+    const Finished run = run_norm(
+        variant, "--shape 16x8..4096*8 --dtype f32,f16,bf16 --fill normal,wide,small,offset,apart");
     EXPECT_EQ(run.code, 0) << variant << run.err;
   }
 }
 
 TEST(UserNorm, DeparturesFromTheFormulaAreCaught) {
-  for (const char* variant : {"eps_outside_root", "sample_variance", "cancels", "ignores_gamma"}) {
-    const Finished run = check_norm(variant, "--dtype f32");
+  for (const auto& [variant, fill] :
+       {std::pair("eps_outside_root", "small"), std::pair("sample_variance", "normal"),
+        std::pair("cancels", "offset"), std::pair("ignores_gamma", "normal")}) {
+    const Finished run = run_norm(variant, fmt::format("--shape 16x1024 --fill {}", fill));
     EXPECT_EQ(run.code, 1) << variant << run.err;
   }
 }
