@@ -87,6 +87,13 @@ TEST(UserNorm, DeparturesFromTheFormulaAreCaught) {
   }
 }
 
+TEST(UserNorm, CheckTriesEachFillHoweverShortItsBudget) {
+  const Finished run = with_kernel("check add_layer_norm --without bias --budget 0.001",
+                                   "tests/user_kernels/norms.cpp",
+                                   "norm(cancels, x1, x2, gamma, beta, y, rows, cols, eps)");
+  EXPECT_THAT(run.err, HasSubstr("the variance may cancel"));
+}
+
 class GpuUserKernel : public ::testing::TestWithParam<Planted> {
  protected:
   void SetUp() override {

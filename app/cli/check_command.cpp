@@ -156,12 +156,33 @@ class Hunt {
     const auto start = Clock::now();
     end_ = start + std::chrono::duration_cast<Clock::duration>(budget);
     record(*first, first_result);
+    try_each_fill(*first->op);
     while (!stopped_early_ && Clock::now() < end_) {
       const double progress = std::min(1.0, 2 * (Clock::now() - start) / budget);
       const auto test = probes_.next(
           std::llround(kSmallestProbe * std::pow(kLargestProbe / kSmallestProbe, progress)));
       if (!test) break;
       record(*test, attempt(*test));
+    }
+  }
+
+  // Whatever the budget, so that a busy machine does not pass a kernel on ordinary values alone.
+  void try_each_fill(const Operator& op) {
+    constexpr int kTries = 8;
+    const auto length = [&](const Case& test) {
+      return op.slices ? op.slices(test.problem).dim : 0;
+    };
+    for (const std::string& fill : op.hard_fills) {
+      // A single element is right in too many wrong kernels, so the longest slices are taken.
+      std::optional<Case> longest;
+      for (int i = 0; i < kTries && !stopped_early_; ++i) {
+        auto test = probes_.next(static_cast<std::int64_t>(kSmallestProbe));
+        if (!test || !test->input_files.empty()) return;
+        test->fill = fill;
+        if (searching_.allow(*test) && (!longest || length(*test) > length(*longest)))
+          longest = std::move(test);
+      }
+      if (longest) record(*longest, attempt(*longest));
     }
   }
 
