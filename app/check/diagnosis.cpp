@@ -36,14 +36,15 @@ std::string symptom(const Result& result) {
 }
 
 std::string fault_shown_by(const Case& test) {
-  const std::string& fill = test.fill;
-  if (test.problem.attributes.contains("eps")) {
-    if (fill == "small" || fill == "zeros")
-      return "a small variance fails: is eps right, and inside the root?";
-    if (fill == "offset" || fill == "apart")
-      return "values far from 0 fail: the variance may cancel, or overflow 16 bits";
-  }
-  static const std::map<std::string, std::string> faults{
+  constexpr const char* kSmallVariance =
+      "a small variance fails: is eps right, and inside the root?";
+  constexpr const char* kLargeMean =
+      "values far from 0 fail: the variance may cancel, or overflow 16 bits";
+  static const std::map<std::string, std::string> of_norms{{"small", kSmallVariance},
+                                                           {"zeros", kSmallVariance},
+                                                           {"offset", kLargeMean},
+                                                           {"apart", kLargeMean}};
+  static const std::map<std::string, std::string> of_softmaxes{
       {"wide", "exp overflows or underflows: is the true maximum subtracted?"},
       {"offset", "large inputs overflow: is the maximum subtracted?"},
       {"far",
@@ -55,9 +56,9 @@ std::string fault_shown_by(const Case& test) {
       {"tail", "-inf inputs fail: a running maximum of -inf gives exp(-inf - -inf), which is NaN"},
       {"special",
        "a slice with NaN, +inf or nothing but -inf must become all NaN, and no other slice"}};
-  return faults.contains(fill) && !test.problem.attributes.contains("eps")
-             ? faults.at(fill)
-             : fmt::format("it fails on the values of --fill {}", fill);
+  const auto& faults = test.problem.attributes.contains("eps") ? of_norms : of_softmaxes;
+  return faults.contains(test.fill) ? faults.at(test.fill)
+                                    : fmt::format("it fails on the values of --fill {}", test.fill);
 }
 
 class Doctor {
