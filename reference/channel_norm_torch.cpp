@@ -36,9 +36,13 @@ constexpr const char* kBatchNorm =
     "y = outward(torch.nn.functional.batch_norm(inward(x), running_mean, running_var, gamma, beta, "
     "training, momentum, eps))\n";
 
+// The first call lets PyTorch choose between cuDNN and its own kernel.
 constexpr const char* kBatchGradient =
     R"(if not training: save_mean, save_rstd = x.new_empty(0, dtype=torch.float32), x.new_empty(0, dtype=torch.float32)
-d = torch.ops.aten.native_batch_norm_backward(inward(dy), inward(x), gamma, running_mean, running_var, save_mean, save_rstd, training, eps, mask)
+given = inward(dy), inward(x), gamma, running_mean, running_var, save_mean, save_rstd, training, eps, mask
+may_choose = x.is_cuda and training and gamma is not None and not (last and x.dim() == 3)
+if may_choose and not torch.compiler.is_compiling(): d = torch.ops.aten.batch_norm_backward(*given, x.new_empty(0, dtype=torch.uint8))
+else: d = torch.ops.aten.native_batch_norm_backward(*given)
 )";
 
 constexpr const char* kQuantised =

@@ -59,6 +59,19 @@ TEST_P(ChannelKernel, RandomShapes) {
   }
 }
 
+TEST_P(ChannelKernel, ManyShortSlices) {
+  for (const char* dtype : {"f32", "bf16"}) {
+    for (const char* line :
+         {"group_norm shape=5001x21 num_groups=7",
+          "group_norm shape=1999x6x5 num_groups=6 fill=offset",
+
+          "group_norm_backward shape=400001x6 num_groups=2",
+          "group_norm_backward shape=77x1136 num_groups=8 output_mask=011",
+          "softmax_backward shape=70001x2", "log_softmax_backward shape=3001x5x3 axis=1"})
+      expect_right(fmt::format("{} dtype={}", line, dtype));
+  }
+}
+
 TEST_P(ChannelKernel, GatheringFromAnyNumberOfShards) {
   for (const char* shape : {"1x1", "2x300", "8x64", "37x5", "1000x33", "3x70000"}) {
     for (const char* rest : {"fill=normal", "fill=offset without=running_var"})

@@ -8,6 +8,7 @@
 #include <numeric>
 #include <random>
 
+#include "kernels/cuda/sample_plan.hpp"
 #include "tests/support/devices.hpp"
 
 namespace opbench::cuda {
@@ -29,7 +30,9 @@ void check_runs(const ChannelWork& work, const ChannelPlan& plan) {
 }
 
 void check_strips(const ChannelWork& work, const ChannelPlan& plan) {
-  const ChannelLayout layout = work.side_by_side();
+  const ChannelLayout layout = work.side_by_side(plan.fold);
+  ASSERT_EQ(layout.elements(), work.layout.elements());
+  ASSERT_TRUE(plan.fold == 1 || !plan.is_local || !work.reduces);
   ASSERT_EQ(layout.channels % plan.width, 0);
   ASSERT_GE(plan.pieces * plan.across * plan.width, layout.channels);
   ASSERT_GE(
@@ -42,6 +45,16 @@ void check_strips(const ChannelWork& work, const ChannelPlan& plan) {
   ASSERT_TRUE(!work.reduces || !plan.is_local || plan.pieces == 1 ||
               plan.across * plan.width % layout.group == 0);
   ASSERT_TRUE(!plan.is_split || plan.held_steps == 0);
+}
+
+void check_samples(const ChannelWork& work, const DeviceLimits& device) {
+  const auto plan = sample_plan(work, device);
+  if (!plan) return;
+  ASSERT_EQ(plan->input_bytes,
+            plan->samples * work.layout.elements() / work.layout.batch * work.element_bytes);
+  ASSERT_EQ(plan->input_bytes % kVectorBytes, 0);
+  ASSERT_LE(plan->shared_bytes, device.shared_per_block);
+  ASSERT_GE(plan->groups, 1);
 }
 
 TEST(ChannelPlans, AllAreValidAndThereIsAlwaysOne) {
@@ -62,6 +75,7 @@ TEST(ChannelPlans, AllAreValidAndThereIsAlwaysOne) {
     for (const DeviceLimits& device : test::kDevices) {
       const std::vector<ChannelPlan> plans = candidate_plans(work, device);
       ASSERT_FALSE(plans.empty()) << i;
+      check_samples(work, device);
       for (const ChannelPlan& plan : plans) {
         (plan.in_runs ? check_runs : check_strips)(work, plan);
         EXPECT_LE(plan.shared_bytes, device.shared_per_block);

@@ -215,6 +215,12 @@ std::vector<BandPlan> candidate_plans(const BandWork& work, const DeviceLimits& 
   if (work.aligned && work.cols >= vector) Candidates(work, device, vector, plans).add_all();
   if (plans.empty() || (work.cols % vector != 0 && work.cols <= kWidestForSingles))
     Candidates(work, device, 1, plans).add_all();
+  // A gradient that reads its rows twice also leaves partial sums twice as large as its tensors.
+  if (work.results == Results::gradients && plans.front().team.rounds > 1) {
+    std::vector<BandPlan> singles;
+    Candidates(work, device, 1, singles).add_all();
+    if (singles.front().team.rounds == 1) return singles;
+  }
   return plans;
 }
 

@@ -12,21 +12,31 @@ namespace {
 
 using std::int64_t;
 
+constexpr int64_t kMostFoldedSums = 4400;
+
 class Candidates {
  public:
   Candidates(const ChannelWork& work, const DeviceLimits& device) : work_(work), device_(device) {}
 
   std::vector<ChannelPlan> all() && {
     constexpr int64_t kShortRun = 256;
+    constexpr int64_t kMostFoldedChannels = 1 << 20;
     const int vector = channel_vector(work_.element_bytes);
     layout_ = work_.layout;
     packs_ = step_packs(true, vector, work_.inputs);
     if (layout_.has_runs()) add_runs(vector);
     if (!layout_.has_runs() || (layout_.across_batch && layout_.spatial <= kShortRun)) {
-      layout_ = work_.side_by_side();
+      layout_ = work_.side_by_side(1);
       const int width = work_.aligned && layout_.channels % vector == 0 ? vector : 1;
       packs_ = step_packs(false, width, work_.inputs);
       add_strips(width);
+    }
+    fold_ = vector / static_cast<int>(std::gcd(work_.layout.channels, vector));
+    if (work_.aligned && !work_.layout.has_runs() && fold_ > 1 &&
+        layout_.positions() % fold_ == 0 && layout_.channels <= kMostFoldedChannels) {
+      layout_ = work_.side_by_side(fold_);
+      packs_ = step_packs(false, vector, work_.inputs);
+      add_strips(vector);
     }
     return std::move(plans_);
   }
@@ -73,6 +83,7 @@ class Candidates {
       for (const int64_t across : widths) {
         if (across <= threads)
           add_strips_of({.width = width,
+                         .fold = fold_,
                          .across = static_cast<int>(across),
                          .pieces = ceil_div(row_packs, across)},
                         threads);
@@ -115,9 +126,11 @@ class Candidates {
       if (parts < 1 || parts > steps || plan.groups * parts > kMaxBlocks ||
           steps / parts >= kMaxBlocks)
         continue;
+      // One warp merges all the sums of a group.
+      if (plan.fold > 1 && parts * plan.fold * layout_.group > kMostFoldedSums) continue;
       plan.parts = static_cast<int>(parts);
       plan.steps = static_cast<int>(ceil_div(steps, parts));
-      plan.is_local = !work_.reduces || (parts == 1 && whole_groups);
+      plan.is_local = !work_.reduces || (parts == 1 && whole_groups && plan.fold == 1);
       const bool is_cluster = runs && parts <= device_.max_cluster;
       plan.team = plan.is_local ? Team{} : Team{plan.parts, !is_cluster};
       add_with_holds(plan);
@@ -165,6 +178,7 @@ class Candidates {
   const DeviceLimits& device_;
   ChannelLayout layout_;
   int packs_ = 0;
+  int fold_ = 1;
   std::vector<ChannelPlan> plans_;
 };
 
@@ -182,11 +196,13 @@ ChannelWork::ChannelWork(const ChannelProblem& problem, bool tensors_are_aligned
 
 std::size_t ChannelPlan::exchange_bytes(const ChannelWork& work) const {
   if (in_runs) return team.spans_grid ? 2 * blocks() * kParcelBytes : 0;
-  return is_local ? 0 : work.layout.samples() * parts * work.side_by_side().channels * kParcelBytes;
+  return is_local ? 0
+                  : work.layout.samples() * parts * work.side_by_side(fold).channels * kParcelBytes;
 }
 
 std::int64_t ChannelPlan::parameter_parts(const ChannelWork& work) const {
-  return work.sums_parameters ? work.layout.batch * (in_runs ? pieces : parts) : 0;
+  return work.sums_parameters ? work.layout.batch * (in_runs ? pieces : std::int64_t{parts} * fold)
+                              : 0;
 }
 
 int resident_blocks(const ChannelPlan& plan, const DeviceLimits& device) {

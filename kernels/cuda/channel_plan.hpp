@@ -45,10 +45,12 @@ struct ChannelWork {
            layout.spatial < 1 << 30;
   }
 
-  // As strips see it. A batch norm's short runs are then groups of channels in one sample.
-  [[nodiscard]] ChannelLayout side_by_side() const {
+  // As strips see it, with `fold` positions as one. A batch norm's short runs are groups of
+  // channels in one sample.
+  [[nodiscard]] ChannelLayout side_by_side(int fold) const {
     if (!layout.has_runs())
-      return {layout.samples(), layout.channels, layout.positions(), true, false, layout.group};
+      return {layout.samples(), layout.channels * fold, layout.positions() / fold, true, false,
+              layout.group};
     return {1, layout.channels * layout.spatial, layout.batch, true, false, layout.spatial};
   }
 };
@@ -61,6 +63,7 @@ struct ChannelWork {
 struct ChannelPlan {
   bool in_runs = false;
   int width = 1;
+  int fold = 1;  // positions that strips take as one, so that any number of channels makes vectors
   int across = 1;
   int down = 1;
   int slabs = 1;
@@ -86,7 +89,7 @@ struct ChannelPlan {
 
 // Each thread of a strip has its slices to itself, and needs no others' help.
 inline bool is_direct(const ChannelWork& work, const ChannelPlan& plan) {
-  return !plan.in_runs && !work.has_parameters && plan.down == 1;
+  return !plan.in_runs && !work.has_parameters && plan.down == 1 && plan.fold == 1;
 }
 
 int resident_blocks(const ChannelPlan& plan, const DeviceLimits& device);

@@ -20,21 +20,22 @@ struct StripGeometry {
   Divisor parts;
   Divisor pieces;
   Divisor group;
-  Divisor columns;       // of a strip
-  Divisor strip_groups;  // the most that a strip touches
-  int pitch;             // of the threads' sums in shared memory
+  Divisor columns;        // of a strip
+  Divisor strip_groups;   // the most that a strip touches
+  Divisor folded_groups;  // of one position, if several are folded into a row
+  int pitch;              // of the threads' sums in shared memory
   int column_lanes;
   int group_lanes;
   bool is_direct = false;
   Passes passes = Passes::both;
   std::int64_t samples;
   std::int64_t positions;
-  std::int64_t channels;
-  std::int64_t groups;
+  std::int64_t channels;  // of a row
+  std::int64_t groups;    // of a sample
   void* workspace;
 
   StripGeometry(const ChannelWork& work, const ChannelPlan& of, void* scratch)
-      : StripGeometry(work.side_by_side(), of, scratch) {
+      : StripGeometry(work.side_by_side(of.fold), of, scratch) {
     is_direct = cuda::is_direct(work, of);
   }
 
@@ -47,16 +48,18 @@ struct StripGeometry {
         pieces(static_cast<int>(of.pieces)),
         group(static_cast<int>(layout.group)),
         columns(of.across * of.width),
-        strip_groups(ceil_div(columns.value, group.value) +
-                     (columns.value % group.value == 0 ? 0 : 1)),
+        strip_groups(static_cast<int>(std::min<std::int64_t>(
+            ceil_div(columns.value, group.value) + (columns.value % group.value == 0 ? 0 : 1),
+            layout.groups() / of.fold))),
+        folded_groups(of.fold > 1 ? static_cast<int>(layout.groups() / of.fold) : 1),
         pitch(of.slabs * columns.value + 1),
         column_lanes(lanes_for_columns(pitch - 1, of.down, of.threads)),
         group_lanes(lanes_for_columns(of.slabs * strip_groups.value,
-                                      std::int64_t{of.parts} * group.value, of.threads)),
+                                      std::int64_t{of.parts} * of.fold * group.value, of.threads)),
         samples(layout.samples()),
         positions(layout.positions()),
         channels(layout.channels),
-        groups(layout.groups()),
+        groups(layout.groups() / of.fold),
         workspace(scratch) {}
 };
 
@@ -135,9 +138,10 @@ class Strip {
           if (!has(slab, column)) return;
           const std::int64_t part = (first_sample_ + slab) * geometry_.plan.parts + part_;
           if (op_.weighs_channels()) {
-            op_.publish(total, part, first_channel_ + column,
+            const int position = unfolded(group_of(column)).position;
+            op_.publish(total, part * geometry_.plan.fold + position, channel_of(column),
                         op_.saved(slice_of(slab, column)).rstd);
-            total = op_.weighed(total, first_channel_ + column);
+            total = op_.weighed(total, channel_of(column));
           }
           if (has_lone_channels())
             return set_coefficients(slab, column,
@@ -151,29 +155,32 @@ class Strip {
   // Leaves each slice's result in shared memory, in the place of its first channel in the strip.
   __device__ void conclude_slices() const {
     const int group = geometry_.group.value;
+    const int parts = geometry_.plan.parts * geometry_.plan.fold;
     const auto first_column = [&](int local_group) { return local_group * group - skipped_; };
     const auto exists = [&](Divisor::Result at) {
       return has(at.quotient, max(first_column(at.remainder), 0));
     };
     merge_columns<Statistic>(
-        geometry_.plan.slabs * geometry_.strip_groups.value, geometry_.plan.parts * group,
-        geometry_.group_lanes,
+        geometry_.plan.slabs * geometry_.strip_groups.value, parts * group, geometry_.group_lanes,
         [&](int entry, int index) {
           const auto at = geometry_.strip_groups.divide(index);
           if (!exists(at)) return Statistic{};
           const auto [part, member] = geometry_.group.divide(entry);
           const int column = first_column(at.remainder) + member;
           if (geometry_.plan.is_local) return shared()[place(at.quotient, column)];
-          return exchanged()[((first_sample_ + at.quotient) * geometry_.plan.parts + part) *
-                                 channels_ +
-                             first_channel_ + column];
+          return exchanged()[(((first_sample_ + at.quotient) * parts + part) * geometry_.groups +
+                              unfolded(first_group_ + at.remainder).group) *
+                                 group +
+                             member];
         },
         [&](int index, const Statistic& total) {
           const auto at = geometry_.strip_groups.divide(index);
           if (!exists(at)) return;
           const int column = max(first_column(at.remainder), 0);
-          results()[place(at.quotient, column)] = op_.conclude(
-              total, slice_of(at.quotient, column), part_ == 0 && first_column(at.remainder) >= 0);
+          results()[place(at.quotient, column)] =
+              op_.conclude(total, slice_of(at.quotient, column),
+                           part_ == 0 && first_column(at.remainder) >= 0 &&
+                               first_group_ + at.remainder < geometry_.groups);
         });
   }
 
@@ -183,7 +190,8 @@ class Strip {
     for (int index = threadIdx.x; index < geometry_.pitch - 1; index += blockDim.x) {
       const auto [slab, column] = at_place(index);
       if (!has(slab, column)) continue;
-      const int first = max(column - geometry_.group.divide(skipped_ + column).remainder, 0);
+      const auto nth = static_cast<int>(unfolded(group_of(column) - first_group_).group);
+      const int first = max(nth * geometry_.group.value - skipped_, 0);
       set_coefficients(slab, column,
                        op_.reduces ? results()[place(slab, first)]
                                    : op_.conclude({}, slice_of(slab, column), false));
@@ -258,7 +266,7 @@ class Strip {
 
   __device__ void set_coefficients(int slab, int column, const SliceResult& result) const {
     const std::int64_t channel =
-        op_.steps.problem.layout.across_batch ? slice_of(slab, column) : first_channel_ + column;
+        op_.steps.problem.layout.across_batch ? slice_of(slab, column) : channel_of(column);
     table()[place(slab, column)] = op_.steps.coefficients(result, channel);
   }
 
@@ -272,9 +280,29 @@ class Strip {
            column < geometry_.columns.value && first_channel_ + column < channels_;
   }
 
+  // In the row, which may hold several positions.
+  __device__ std::int64_t group_of(int column) const {
+    return first_group_ + geometry_.group.divide(skipped_ + column).quotient;
+  }
+
+  struct Unfolded {
+    int position;
+    std::int64_t group;
+  };
+
+  __device__ Unfolded unfolded(std::int64_t group) const {
+    if (geometry_.plan.fold == 1) return {0, group};
+    const auto [position, within] = geometry_.folded_groups.divide(static_cast<int>(group));
+    return {position, within};
+  }
+
+  __device__ std::int64_t channel_of(int column) const {
+    return unfolded(group_of(column)).group * geometry_.group.value +
+           geometry_.group.divide(skipped_ + column).remainder;
+  }
+
   __device__ std::int64_t slice_of(int slab, int column) const {
-    return (first_sample_ + slab) * geometry_.groups + first_group_ +
-           geometry_.group.divide(skipped_ + column).quotient;
+    return (first_sample_ + slab) * geometry_.groups + unfolded(group_of(column)).group;
   }
 
   template <class Visit>

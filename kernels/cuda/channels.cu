@@ -1,10 +1,11 @@
 #include "kernels/cuda/channels.hpp"
 
 #include "kernels/channel_operators.hpp"
+#include "kernels/cuda/bound_kernel.hpp"
 #include "kernels/cuda/channel_runs.cuh"
+#include "kernels/cuda/channel_samples.cuh"
 #include "kernels/cuda/channel_strips.cuh"
 #include "kernels/cuda/start_kernel.cuh"
-#include "kernels/implementation.hpp"
 
 namespace opbench::cuda {
 namespace {
@@ -33,59 +34,25 @@ void start(const Op& op, const ChannelWork& work, const ChannelPlan& plan, void*
   start_kernel(plan, stream, kernel, op, geometry);
 }
 
-class BuiltinChannels final : public Implementation {
- public:
-  explicit BuiltinChannels(const Problem& problem)
-      : bind_(channel_binding(problem)), channels_(as_channel_problem(problem)) {}
-
-  [[nodiscard]] std::size_t workspace_bytes() const override { return channels_.workspace_bytes(); }
-
-  void launch(const Buffers& buffers) override {
-    channels_(bind_(buffers.tensors), buffers.workspace, static_cast<cudaStream_t>(buffers.stream));
-  }
-
- private:
-  Binding<ChannelTensors> bind_;
-  Channels channels_;
-};
-
-const Registration<Provider> registration({"builtin", "cuda", names_in(channel_operators()),
-                                           make_implementation<BuiltinChannels>});
-
-}  // namespace
-
-Channels::Channels(const ChannelProblem& problem) : problem_(problem) {
-  if (problem.layout.elements() == 0) return;
-  for (const bool aligned : {false, true})
-    plans_[aligned ? 1 : 0] = best_plan(ChannelWork(problem, aligned), current_device_limits());
+template <class Op>
+void start(const Op& op, const ChannelWork& work, const SamplePlan& plan, void* /*workspace*/,
+           cudaStream_t stream) {
+  if constexpr (!std::is_integral_v<typename Op::Element>)
+    start_kernel(plan, stream, samples_kernel<Op>, op, SampleGeometry(work.layout, plan));
 }
 
-std::size_t channel_workspace_bytes(const ChannelWork& work, const ChannelPlan& plan) {
-  return plan.exchange_bytes(work) +
-         ParameterSums::workspace_bytes(plan.parameter_parts(work), work.layout.channels);
+template <class AnyPlan>
+std::size_t sum_bytes(const ChannelWork& work, const AnyPlan& plan) {
+  return ParameterSums::workspace_bytes(plan.parameter_parts(work), work.layout.channels);
 }
 
-std::size_t Channels::workspace_bytes() const {
-  const ChannelWork work(problem_, true);
-  return std::max(channel_workspace_bytes(work, plans_[0]),
-                  channel_workspace_bytes(work, plans_[1]));
-}
-
-void Channels::operator()(const ChannelTensors& tensors, void* workspace,
-                          cudaStream_t stream) const {
-  if (problem_.layout.elements() == 0) {
-    const auto [first, second] = problem_.results_of_nothing(tensors);
-    return ParameterSums(0, problem_.layout.channels, first, second, nullptr).finish(stream);
-  }
-  channels_with_plan(problem_, plans_[are_aligned(tensors) ? 1 : 0], tensors, workspace, stream);
-}
-
-void channels_with_plan(const ChannelProblem& problem, const ChannelPlan& plan,
-                        const ChannelTensors& tensors, void* workspace, cudaStream_t stream) {
+template <class AnyPlan>
+void run(const ChannelProblem& problem, const AnyPlan& plan, const ChannelTensors& tensors,
+         void* workspace, cudaStream_t stream) {
   const ChannelWork work(problem, are_aligned(tensors));
   const ParameterSums sums(plan.parameter_parts(work), problem.layout.channels, tensors.dgamma,
-                           tensors.dbeta,
-                           static_cast<char*>(workspace) + plan.exchange_bytes(work));
+                           tensors.dbeta, workspace);
+  workspace = static_cast<char*>(workspace) + sum_bytes(work, plan);
   Prefetches prefetches;
   for (const void* parameter : {tensors.gamma, tensors.beta})
     prefetches.add({parameter, problem.parameter_dtype}, problem.layout.channels);
@@ -106,6 +73,46 @@ void channels_with_plan(const ChannelProblem& problem, const ChannelPlan& plan,
           workspace, stream);
   });
   if (work.sums_parameters) sums.finish(stream);
+}
+
+const Registration<Provider> registration(
+    {"builtin", "cuda", names_in(channel_operators()),
+     make_implementation<BoundKernel<Channels, as_channel_problem, channel_binding>>});
+
+}  // namespace
+
+Channels::Channels(const ChannelProblem& problem) : problem_(problem) {
+  if (problem.layout.elements() == 0) return;
+  for (const bool aligned : {false, true})
+    plans_[aligned ? 1 : 0] = best_plan(ChannelWork(problem, aligned), current_device_limits());
+  sample_plan_ = sample_plan(ChannelWork(problem, true), current_device_limits());
+}
+
+std::size_t channel_workspace_bytes(const ChannelWork& work, const ChannelPlan& plan) {
+  return plan.exchange_bytes(work) + sum_bytes(work, plan);
+}
+
+std::size_t Channels::workspace_bytes() const {
+  const ChannelWork work(problem_, true);
+  return std::max(
+      channel_workspace_bytes(work, plans_[0]),
+      sample_plan_ ? sum_bytes(work, *sample_plan_) : channel_workspace_bytes(work, plans_[1]));
+}
+
+void Channels::operator()(const ChannelTensors& tensors, void* workspace,
+                          cudaStream_t stream) const {
+  if (problem_.layout.elements() == 0) {
+    const auto [first, second] = problem_.results_of_nothing(tensors);
+    return ParameterSums(0, problem_.layout.channels, first, second, nullptr).finish(stream);
+  }
+  if (sample_plan_ && are_aligned(tensors))
+    return run(problem_, *sample_plan_, tensors, workspace, stream);
+  run(problem_, plans_[are_aligned(tensors) ? 1 : 0], tensors, workspace, stream);
+}
+
+void channels_with_plan(const ChannelProblem& problem, const ChannelPlan& plan,
+                        const ChannelTensors& tensors, void* workspace, cudaStream_t stream) {
+  run(problem, plan, tensors, workspace, stream);
 }
 
 }  // namespace opbench::cuda

@@ -5,7 +5,7 @@
 #include <array>
 #include <cstddef>
 
-#include "kernels/cuda/channel_plan.hpp"
+#include "kernels/cuda/sample_plan.hpp"
 
 namespace opbench::cuda {
 
@@ -19,7 +19,8 @@ class Channels {
 
  private:
   ChannelProblem problem_;
-  std::array<ChannelPlan, 2> plans_;  // for tensors that are not aligned, and that are
+  std::array<ChannelPlan, 2> plans_;       // for tensors that are not aligned, and that are
+  std::optional<SamplePlan> sample_plan_;  // comes before the second of them
 };
 
 // These run one of the candidate_plans(), for tests and tuning.

@@ -45,9 +45,10 @@ std::string describe(const BandPlan& plan) {
 std::string describe(const ChannelPlan& plan) {
   std::ostringstream text;
   text << (plan.in_runs ? "runs" : "strips") << " ahead=" << plan.ahead << " width=" << plan.width
-       << " across=" << plan.across << " down=" << plan.down << " slabs=" << plan.slabs
-       << " pieces=" << plan.pieces << " parts=" << plan.parts << " steps=" << plan.steps
-       << " held=" << plan.held_steps << " split=" << plan.is_split << grid_text(plan);
+       << " fold=" << plan.fold << " across=" << plan.across << " down=" << plan.down
+       << " slabs=" << plan.slabs << " pieces=" << plan.pieces << " parts=" << plan.parts
+       << " steps=" << plan.steps << " held=" << plan.held_steps << " split=" << plan.is_split
+       << grid_text(plan);
   return text.str();
 }
 

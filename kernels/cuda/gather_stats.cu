@@ -11,8 +11,9 @@ namespace {
 constexpr int kThreads = 128;
 
 __global__ void gather_kernel(const GatherProblem problem, const GatherTensors tensors,
-                              const int lanes) {
+                              const int lanes, const Prefetches prefetches) {
   const std::int64_t first = std::int64_t{blockIdx.x} * (kThreads / lanes);
+  prefetch(prefetches);
   wait_for_previous_kernel();
   merge_columns<Moments>(
       static_cast<int>(min(problem.channels - first, std::int64_t{kThreads / lanes})),
@@ -49,10 +50,16 @@ void gather_statistics(const GatherProblem& problem, const GatherTensors& tensor
                        cudaStream_t stream) {
   if (problem.shards > 1 << 30) throw std::runtime_error("there may be at most 2^30 shards");
   // Lanes share a channel only where there are too few channels to fill the device.
-  const int lanes = lanes_for_columns(problem.channels, ceil_div(problem.shards, 4),
+  const int lanes = lanes_for_columns(problem.channels, ceil_div(problem.shards, 2),
                                       current_device_limits().multiprocessors * 1024);
   const Plan plan{.threads = kThreads, .groups = ceil_div(problem.channels, kThreads / lanes)};
-  start_kernel(plan, stream, gather_kernel, problem, tensors, lanes);
+  Prefetches prefetches;
+  for (const float* of_shards : {tensors.shard_mean, tensors.shard_rstd})
+    prefetches.add({of_shards}, problem.shards * problem.channels);
+  prefetches.add({tensors.counts, Dtype::i32}, problem.shards);
+  for (const float* running : {tensors.running_mean, tensors.running_var})
+    prefetches.add({running}, problem.channels);
+  start_kernel(plan, stream, gather_kernel, problem, tensors, lanes, prefetches);
 }
 
 }  // namespace opbench::cuda

@@ -43,32 +43,24 @@ struct Eviction {
   }
 };
 
-// A vector or a single element.
-template <int Width, class T>
-__device__ Pack<T, Width> load_global(const T* from, Eviction eviction) {
+// A vector or a single element that no thread of the block will want again, and perhaps how soon
+// L2 should give it up.
+template <int Width, class T, class... Hint>
+__device__ Pack<T, Width> load_once(const T* from, Hint... eviction) {
   if constexpr (Width == 1) {
     return load_pack<1>(from);
   } else {
     Vector<T> vector;
     auto& w = vector.words;
-    asm volatile("ld.global.L1::no_allocate.L2::cache_hint.v4.b32 {%0, %1, %2, %3}, [%4], %5;"
-                 : "=r"(w[0]), "=r"(w[1]), "=r"(w[2]), "=r"(w[3])
-                 : "l"(from), "l"(eviction.policy));
-    return vector;
-  }
-}
-
-// For data that no thread of the block will want again.
-template <int Width, class T>
-__device__ Pack<T, Width> load_once(const T* from) {
-  if constexpr (Width == 1) {
-    return load_pack<1>(from);
-  } else {
-    Vector<T> vector;
-    auto& w = vector.words;
-    asm volatile("ld.global.L1::no_allocate.v4.b32 {%0, %1, %2, %3}, [%4];"
-                 : "=r"(w[0]), "=r"(w[1]), "=r"(w[2]), "=r"(w[3])
-                 : "l"(from));
+    if constexpr (sizeof...(Hint) == 0) {
+      asm volatile("ld.global.L1::no_allocate.v4.b32 {%0, %1, %2, %3}, [%4];"
+                   : "=r"(w[0]), "=r"(w[1]), "=r"(w[2]), "=r"(w[3])
+                   : "l"(from));
+    } else {
+      asm volatile("ld.global.L1::no_allocate.L2::cache_hint.v4.b32 {%0, %1, %2, %3}, [%4], %5;"
+                   : "=r"(w[0]), "=r"(w[1]), "=r"(w[2]), "=r"(w[3])
+                   : "l"(from), "l"((eviction.policy, ...)));
+    }
     return vector;
   }
 }

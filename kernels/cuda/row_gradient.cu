@@ -1,8 +1,8 @@
 #include "kernels/cuda/row_gradient.hpp"
 
+#include "kernels/cuda/bound_kernel.hpp"
 #include "kernels/cuda/row_gradient_kernels.cuh"
 #include "kernels/cuda/start_kernel.cuh"
-#include "kernels/implementation.hpp"
 #include "kernels/row_gradient_operators.hpp"
 
 namespace opbench::cuda {
@@ -27,25 +27,9 @@ GradientKernel kernel_for(const BandPlan& plan) {
   return kernel;
 }
 
-class BuiltinRowGradient final : public Implementation {
- public:
-  explicit BuiltinRowGradient(const Problem& problem)
-      : bind_(row_gradient_binding(problem)),
-        gradient_(as_row_gradient(problem), bind_.placeholders()) {}
-
-  [[nodiscard]] std::size_t workspace_bytes() const override { return gradient_.workspace_bytes(); }
-
-  void launch(const Buffers& buffers) override {
-    gradient_(bind_(buffers.tensors), buffers.workspace, static_cast<cudaStream_t>(buffers.stream));
-  }
-
- private:
-  Binding<RowGradientTensors> bind_;
-  RowGradient gradient_;
-};
-
-const Registration<Provider> registration({"builtin", "cuda", names_in(row_gradient_operators()),
-                                           make_implementation<BuiltinRowGradient>});
+const Registration<Provider> registration(
+    {"builtin", "cuda", names_in(row_gradient_operators()),
+     make_implementation<BoundKernel<RowGradient, as_row_gradient, row_gradient_binding>>});
 
 }  // namespace
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "kernels/cuda/band.cuh"
+#include "kernels/cuda/bound_kernel.hpp"
 #include "kernels/cuda/row_norm_choice.cuh"
 #include "kernels/cuda/start_kernel.cuh"
-#include "kernels/implementation.hpp"
 #include "kernels/row_norm_operators.hpp"
 
 namespace opbench::cuda {
@@ -19,24 +19,9 @@ RowNormTensors all_but_codes() {
   return {&some, &some, &some, &some, &some, &some, &some, &some, &some, &some};
 }
 
-class BuiltinRowNorm final : public Implementation {
- public:
-  explicit BuiltinRowNorm(const Problem& problem)
-      : bind_(row_norm_binding(problem)), norm_(as_row_norm(problem), bind_.placeholders()) {}
-
-  [[nodiscard]] std::size_t workspace_bytes() const override { return norm_.workspace_bytes(); }
-
-  void launch(const Buffers& buffers) override {
-    norm_(bind_(buffers.tensors), buffers.workspace, static_cast<cudaStream_t>(buffers.stream));
-  }
-
- private:
-  Binding<RowNormTensors> bind_;
-  RowNorm norm_;
-};
-
-const Registration<Provider> registration({"builtin", "cuda", row_norm_names(),
-                                           make_implementation<BuiltinRowNorm>});
+const Registration<Provider> registration(
+    {"builtin", "cuda", row_norm_names(),
+     make_implementation<BoundKernel<RowNorm, as_row_norm, row_norm_binding>>});
 
 }  // namespace
 

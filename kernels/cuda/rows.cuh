@@ -53,8 +53,7 @@ class RowRun {
   }
 
   __device__ void load(const Op& op, Eviction eviction) {
-    for_each(
-        [&](int i, RowPlace place) { held_[i] = load_global<Width>(place.in(op.x), eviction); });
+    for_each([&](int i, RowPlace place) { held_[i] = load_once<Width>(place.in(op.x), eviction); });
   }
 
   __device__ void add_to(typename Op::Statistic& statistic) {

@@ -3,6 +3,7 @@
 #include <cudnn_frontend.h>
 
 #include "app/baselines/cudnn.hpp"
+#include "app/spec/keys.hpp"
 #include "kernels/row_norm_operators.hpp"
 #include "reference/operator.hpp"
 #include "reference/usage_error.hpp"
@@ -30,9 +31,7 @@ void require(const fe::error_t& status) {
 class GraphBaseline : public cudnn::Baseline {
  public:
   explicit GraphBaseline(const Problem& problem)
-      : op_(*std::ranges::find(registered<Operator>(), problem.op, &Operator::name)),
-        problem_(problem),
-        types_(op_.tensor_types(problem)) {
+      : op_(find_operator(problem.op)), problem_(problem), types_(op_.tensor_types(problem)) {
     fe::cudnn_dlhandle = cudnn::library().handle();
     graph.set_intermediate_data_type(fe::DataType_t::FLOAT)
         .set_compute_data_type(fe::DataType_t::FLOAT);
