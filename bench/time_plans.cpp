@@ -19,7 +19,9 @@
 #include "app/spec/text.hpp"
 #include "app/timing/floor.hpp"
 #include "kernels/arithmetic.hpp"
+#include "kernels/attention_operator.hpp"
 #include "kernels/channel_operators.hpp"
+#include "kernels/cuda/attention/attention.hpp"
 #include "kernels/cuda/band_cost.hpp"
 #include "kernels/cuda/channels.hpp"
 #include "kernels/cuda/cost_model.hpp"
@@ -43,6 +45,13 @@ struct Candidate {
   std::function<void(const Buffers&, cudaStream_t)> launch;
 };
 
+// Its model is not fitted to terms, so the estimate itself is shown.
+std::array<double, 1> cost_terms(const cuda::AttentionWorkload& work,
+                                 const cuda::AttentionPlan& plan,
+                                 const cuda::DeviceLimits& device) {
+  return {plan_cost(work, plan, device)};
+}
+
 // Half are those that the model likes best; the rest are drawn at random, to show where it errs.
 template <class Work, class Launch>
 std::vector<Candidate> shortlist(const Work& work, std::size_t count, Launch launch) {
@@ -55,7 +64,9 @@ std::vector<Candidate> shortlist(const Work& work, std::size_t count, Launch lau
   }
   std::vector<Candidate> chosen;
   for (const auto& [cost, candidate] : by_cost) {
-    if (chosen.size() < 8 * count) chosen.push_back(candidate);
+    const bool is_hopeless = std::is_same_v<Work, cuda::AttentionWorkload> &&
+                             cost.first > 2 * by_cost.begin()->first.first;
+    if (chosen.size() < 8 * count && !is_hopeless) chosen.push_back(candidate);
   }
   if (chosen.size() <= count) return chosen;
   std::shuffle(chosen.begin() + static_cast<int>(count / 2), chosen.end(),
@@ -65,6 +76,16 @@ std::vector<Candidate> shortlist(const Work& work, std::size_t count, Launch lau
 }
 
 std::vector<Candidate> candidates_for(const Problem& problem, std::size_t count) {
+  if (problem.op == kAttentionOperator) {
+    const AttentionProblem attention = as_attention(problem);
+    return shortlist(
+        cuda::AttentionWorkload{attention}, count,
+        [=, bind = attention_binding(problem)](const cuda::AttentionPlan& plan,
+                                               const Buffers& buffers, cudaStream_t stream) {
+          cuda::attention_with_plan(attention, plan, bind(buffers.tensors), buffers.workspace,
+                                    stream);
+        });
+  }
   if (row_norm_operators().contains(problem.op)) {
     const RowNormProblem norm = as_row_norm(problem);
     const auto bind = row_norm_binding(problem);

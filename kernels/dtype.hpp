@@ -6,8 +6,8 @@
 
 namespace opbench {
 
-// All but the first three hold quantised codes and zero points. No case has the last three.
-enum class Dtype : std::uint8_t { f32, f16, bf16, i32, i8, u8, i4, e4m3fn, e5m2 };
+// All but the first three hold quantised codes, zero points or masks. No case has the last four.
+enum class Dtype : std::uint8_t { f32, f16, bf16, i32, i8, u8, i4, e4m3fn, e5m2, boolean };
 
 OPBENCH_HOST_DEVICE constexpr bool is_code(Dtype dtype) { return dtype > Dtype::bf16; }
 
@@ -34,6 +34,8 @@ constexpr std::int32_t largest_code(Dtype dtype) {
       return 448;
     case Dtype::e5m2:
       return 57344;
+    case Dtype::boolean:
+      return 1;
     default:
       return INT32_MAX;
   }

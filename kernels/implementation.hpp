@@ -53,17 +53,19 @@ struct Provider {
   std::vector<std::string> operators;
   // Throws if the problem is beyond this provider, or its library is missing.
   std::function<std::unique_ptr<Implementation>(const Problem&)> make;
+  std::vector<Dtype> default_for;  // if not all the dtypes, as a baseline that nobody asked for
 };
 
-// Whether this build has providers of that name, and none of them has the operator.
-inline bool lacks_operator(const std::string& name, const std::string& op) {
-  bool named = false;
+// Whether no provider of that name is meant for the problem. A build without cuDNN should say so.
+inline bool lacks_problem(const std::string& name, const Problem& problem) {
   for (const Provider& provider : registered<Provider>()) {
     if (provider.name != name) continue;
-    if (std::ranges::count(provider.operators, op) > 0) return false;
-    named = true;
+    if (std::ranges::count(provider.operators, problem.op) > 0 &&
+        (provider.default_for.empty() ||
+         std::ranges::count(provider.default_for, problem.dtype) > 0))
+      return false;
   }
-  return named;
+  return name != "cudnn" || std::ranges::count(registered<Provider>(), name, &Provider::name) > 0;
 }
 
 // Throws if nothing of that name computes the problem on that kind of backend.

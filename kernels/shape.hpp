@@ -11,6 +11,8 @@ namespace opbench {
 
 using Shape = std::vector<std::int64_t>;
 
+inline constexpr std::int64_t kMaxElements = std::int64_t{1} << 48;
+
 inline std::int64_t element_count(std::span<const std::int64_t> shape) {
   return std::accumulate(shape.begin(), shape.end(), std::int64_t{1}, std::multiplies<>());
 }

@@ -89,9 +89,10 @@ Extents channel_extents() {
   return {{"batch", "spatial", "channels"},
           [](const Problem& problem) {
             const ChannelLayout layout = channel_layout(problem);
-            return AxisView{layout.batch, layout.spatial, layout.channels};
+            return Sizes{layout.batch, layout.spatial, layout.channels};
           },
-          [](Problem& problem, const AxisView& view) {
+          [](Problem& problem, const Sizes& sizes) {
+            const AxisView view = view_of(sizes);
             problem.shape = {
                 view.outer,
                 round_up(view.inner, problem.attribute_or<std::int64_t>("num_groups", 1)),

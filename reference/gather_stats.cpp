@@ -115,8 +115,10 @@ const Registration<Operator> registration({
               {"shards", "the first dimension", [](const Problem& p) { return p.shape[0]; }},
               {"channels", "the second", [](const Problem& p) { return p.shape[1]; }}},
     .extents = Extents{{"", "shards", "channels"},
-                       [](const Problem& p) { return AxisView{1, p.shape[0], p.shape[1]}; },
-                       [](Problem& p, const AxisView& view) { p.shape = {view.dim, view.inner}; }},
+                       [](const Problem& p) { return Sizes{1, p.shape[0], p.shape[1]}; },
+                       [](Problem& p, const Sizes& sizes) {
+                         p.shape = {view_of(sizes).dim, view_of(sizes).inner};
+                       }},
     .in_torch = [](const Problem&) { return kInTorch; },
     .tensor_types = tensor_types,
     .omitted = omitted,

@@ -85,6 +85,8 @@ void with_coding(Dtype dtype, Visit visit) {
       return visit(Integer<std::int8_t, Dtype::i8>());
     case Dtype::u8:
       return visit(Integer<std::uint8_t, Dtype::u8>());
+    case Dtype::boolean:
+      return visit(Integer<std::uint8_t, Dtype::boolean>());
     case Dtype::i4:
       return visit(Nibble());
     case Dtype::e4m3fn:

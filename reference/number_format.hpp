@@ -25,7 +25,7 @@ struct NumberFormat {
   [[nodiscard]] double quantise(double value) const;
 };
 
-inline constexpr std::array<NumberFormat, 9> kNumberFormats{{
+inline constexpr std::array<NumberFormat, 10> kNumberFormats{{
     {Dtype::f32, "f32", {"float32", "fp32", "float", "single"}, 0x1p-24, 0x1p-126, 0x1.fffffep127},
     {Dtype::f16, "f16", {"float16", "fp16", "half"}, 0x1p-11, 0x1p-14, 65504},
     {Dtype::bf16, "bf16", {"bfloat16", "bfloat"}, 0x1p-8, 0x1p-126, 0x1.fep127},
@@ -39,6 +39,11 @@ inline constexpr std::array<NumberFormat, 9> kNumberFormats{{
     {.dtype = Dtype::i4, .name = "i4", .aliases = {"uint8"}, .smallest_normal = 1, .lowest = -8},
     {Dtype::e4m3fn, "e4m3fn", {"float8_e4m3fn"}, 0x1p-4, 0x1p-6},
     {Dtype::e5m2, "e5m2", {"float8_e5m2"}, 0x1p-3, 0x1p-14},
+    {.dtype = Dtype::boolean,
+     .name = "bool",
+     .aliases = {"bool"},
+     .smallest_normal = 1,
+     .lowest = 0},
 }};
 
 constexpr const NumberFormat& format_of(Dtype dtype) {

@@ -2,6 +2,7 @@
 
 // What an operator is. Flags, spec keys, help and validation are all derived from this.
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <functional>
@@ -38,6 +39,7 @@ struct TensorInfo {
   // For a parameter that may not be any number: it is drawn evenly from this.
   std::function<ValueRange(const Problem&)> range;
   std::string overwrites;  // the input whose memory this output takes, if any
+  std::map<std::string, std::string> fills_instead;  // for a --fill that does not suit it
 };
 
 // A --fill that `check` tries.
@@ -52,6 +54,13 @@ struct AttributeInfo {
   AttributeValue fallback;
   std::string help;
   std::vector<std::string> choices;  // for text
+  // A default that depends on the shape. The fallback then only describes it.
+  std::function<AttributeValue(const Problem&)> of_shape;
+
+  [[nodiscard]] AttributeValue default_for(const Problem& problem) const {
+    return of_shape ? of_shape(problem) : fallback;
+  }
+  [[nodiscard]] AttributeValue example() const { return default_for({.shape = {1}}); }
 };
 
 // A size that a user's --call may name, and that `check` may be told about.
@@ -61,13 +70,24 @@ struct SizeInfo {
   std::function<std::optional<std::int64_t>(const Problem&)> value;  // none if it has no meaning
 };
 
-// The sizes that `check` varies, as [outer, dim, inner]. Each is named as in `sizes`, or not at
-// all.
+using Sizes = std::vector<std::int64_t>;
+
+// The sizes that `check` varies, of which the second is reduced over. Each is named as in `sizes`,
+// or not at all. The work grows as their product.
 struct Extents {
-  std::array<std::string, 3> names;
-  std::function<AxisView(const Problem&)> of;
-  std::function<void(Problem&, const AxisView&)> resize;
+  std::vector<std::string> names;
+  std::function<Sizes(const Problem&)> of;
+  // A size is 0 if the kernel is not told about it. Attributes at their shape's default are absent.
+  std::function<void(Problem&, const Sizes&)> resize;
+  Shape unshaped = {1, 11531520};  // never run; it suits every usual number of groups
+  std::int64_t room = 1;           // multiplies the largest product that is tried
 };
+
+// Three sizes as [outer, dim, inner], with 1 for 0.
+inline AxisView view_of(const Sizes& sizes) {
+  const auto size = [&](int i) { return std::max<std::int64_t>(sizes[i], 1); };
+  return {size(0), size(1), size(2)};
+}
 
 // Some elements of one output, as the reference has them.
 struct ReferenceBlock {
@@ -96,6 +116,10 @@ struct Operator {
   std::vector<HardFill> hard_fills = {{"uniform"}, {"wide"}, {"offset"}, {"zeros"}};
   std::function<AxisView(const Problem&)> slices;  // of the first tensor, if it has any
 
+  // What the type of an input's file says about attributes that the user did not give.
+  std::function<std::map<std::string, AttributeValue>(const std::string& tensor, const TensorType&)>
+      attributes_of_file;
+
   // One type for each tensor. Throws UsageError if the operator is undefined for the problem.
   std::function<std::vector<TensorType>(const Problem&)> tensor_types;
   // The tensors that the attributes turn off, or that go with those the user left out.
@@ -103,6 +127,7 @@ struct Operator {
     return std::set<std::string>();
   };
   std::function<double(const Problem&)> flops;
+  bool multiplies_matrices = false;  // so that its flops can set the floor
   // Hands the derived inputs to the sink, after all inputs were generated or read. Throws
   // UsageError if the operator is undefined for their values.
   std::function<void(const Problem&, std::span<const HostTensor> tensors, const ReferenceSink&)>

@@ -19,9 +19,9 @@ struct DeviceInfo {
   std::string model;
   std::string driver;
   std::map<std::string, std::string> libraries;  // name to version
-  std::string default_baseline;
-  int siblings = 1;          // devices of this kind, itself included
-  std::string architecture;  // as its compiler names it
+  std::string default_baseline;                  // several are joined by commas
+  int siblings = 1;                              // devices of this kind, itself included
+  std::string architecture;                      // as its compiler names it
 };
 
 struct MemoryTraits {
@@ -61,6 +61,8 @@ class Backend {
   [[nodiscard]] virtual DeviceInfo device() const = 0;
   [[nodiscard]] virtual MemoryTraits memory_traits() const = 0;
   [[nodiscard]] virtual std::size_t free_bytes() const = 0;
+  // The most that the device could do in products of matrices, at the dtype's accuracy.
+  [[nodiscard]] virtual double matrix_flops_per_us(Dtype dtype) const = 0;
   // What is distorting times just now, if anything is.
   [[nodiscard]] virtual std::string disturbance() const = 0;
 

@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "app/data/mix.hpp"
+#include "kernels/cpu/attention.hpp"
 #include "kernels/registry.hpp"
 #include "reference/usage_error.hpp"
 
@@ -34,6 +35,12 @@ DeviceInfo CpuBackend::device() const {
 
 MemoryTraits CpuBackend::memory_traits() const {
   return {.cache_bytes = cache_, .largest_floor_copy = 4 * cache_, .is_host_memory = true};
+}
+
+// That of f32 vectors; a processor's matrix units, if it has any, are not counted.
+double CpuBackend::matrix_flops_per_us(Dtype /*dtype*/) const {
+  static const double each = cpu::measure_flops_per_us();
+  return each * omp_get_max_threads();
 }
 
 std::string CpuBackend::disturbance() const {

@@ -11,6 +11,7 @@ class CpuBackend : public Backend {
   [[nodiscard]] DeviceInfo device() const override;
   [[nodiscard]] MemoryTraits memory_traits() const override;
   [[nodiscard]] std::size_t free_bytes() const override { return available_host_bytes(); }
+  [[nodiscard]] double matrix_flops_per_us(Dtype dtype) const override;
   [[nodiscard]] std::string disturbance() const override;
 
   Memory allocate(std::size_t bytes) override { return allocate_host(bytes); }

@@ -82,13 +82,13 @@ class Doctor {
   }
 
   [[nodiscard]] int64_t size_of(const Extent& extent) const {
-    return Probes::sizes_of(finding_.test).*extent.size;
+    return Probes::sizes_of(finding_.test)[extent.index];
   }
 
   [[nodiscard]] Case with(const Extent& extent, int64_t size) const {
-    AxisView view = Probes::sizes_of(finding_.test);
-    view.*extent.size = size;
-    return Probes::resized(finding_.test, view);
+    Sizes sizes = Probes::sizes_of(finding_.test);
+    sizes[extent.index] = size;
+    return probes_.resized(finding_.test, sizes);
   }
 
   // False too if none of the sizes could be tried.
@@ -149,7 +149,7 @@ class Doctor {
     }
     std::vector<Extent> order = probes_.extents();
     std::ranges::sort(order, {}, [](const Extent& extent) {
-      return std::pair(extent.size != &AxisView::dim, extent.name);
+      return std::pair(extent.index != Extent::kDim, extent.name);
     });
     for (const Extent& extent : order) {
       const int64_t size = size_of(extent);
@@ -171,7 +171,7 @@ class Doctor {
     for (const Extent& extent : order) {
       // A single element along the axis is right in too many wrong kernels to mean anything.
       const int64_t limit = largest_passing_[extent.name];
-      if (limit <= (extent.size == &AxisView::dim ? 1 : 0)) continue;
+      if (limit <= (extent.index == Extent::kDim ? 1 : 0)) continue;
       const char* hint = limit >= 65535 && limit <= 65536 ? ": a grid's y and z end at 65,535" : "";
       return conclude(fmt::format("{} when {} is over {}{}", what, extent.name, limit, hint),
                       fmt::format("{} <= {}", extent.name, limit));

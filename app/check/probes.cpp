@@ -24,11 +24,10 @@ Probes::Probes(std::vector<Case> bases, bool fixed_shape, const Assumptions& ass
     return used.contains(size) || assumptions.mention(size);
   };
   if (base.op->extents) {
-    const std::array sizes{&AxisView::outer, &AxisView::dim, &AxisView::inner};
-    for (std::size_t i = 0; i < sizes.size(); ++i) {
+    for (std::size_t i = 0; i < base.op->extents->names.size(); ++i) {
       const std::string& name = base.op->extents->names[i];
       if (!name.empty() && (!kernel.needs_call() || told(name.c_str())))
-        extents_.push_back({sizes[i], name});
+        extents_.push_back({i, name});
     }
     if (extents_.empty()) fail(kNoSize);
     return;
@@ -39,10 +38,10 @@ Probes::Probes(std::vector<Case> bases, bool fixed_shape, const Assumptions& ass
   const bool may_stride = std::ranges::count(base.op->sizes, "inner", &SizeInfo::name) > 0;
   strided_ = kernel.path.empty() && may_stride ? !told("rows") && !told("cols") : told("inner");
   if (!kernel.needs_call() || told_outer || (told_dim && told("numel"))) {
-    extents_.push_back({&AxisView::outer, strided_ ? "outer" : "rows"});
+    extents_.push_back({Extent::kOuter, strided_ ? "outer" : "rows"});
   }
-  extents_.push_back({&AxisView::dim, strided_ ? "dim" : "cols"});
-  if (strided_) extents_.push_back({&AxisView::inner, "inner"});
+  extents_.push_back({Extent::kDim, strided_ ? "dim" : "cols"});
+  if (strided_) extents_.push_back({Extent::kInner, "inner"});
 }
 
 const std::vector<int64_t>& Probes::edges() {
@@ -55,15 +54,28 @@ const std::vector<int64_t>& Probes::edges() {
   return sizes;
 }
 
-AxisView Probes::sizes_of(const Case& test) {
-  return test.op->extents ? test.op->extents->of(test.problem) : test.problem.axis_view();
+Sizes Probes::sizes_of(const Case& test) {
+  if (test.op->extents) return test.op->extents->of(test.problem);
+  const AxisView view = test.problem.axis_view();
+  return {view.outer, view.dim, view.inner};
 }
 
-Case Probes::resized(Case test, const AxisView& view) {
+Case Probes::resized(Case test, const Sizes& sizes) const {
+  Sizes told(sizes_of(test).size());
+  for (const Extent& extent : extents_)
+    told[extent.index] = extent.index < sizes.size() ? sizes[extent.index] : 1;
   if (test.op->extents) {
-    test.op->extents->resize(test.problem, view);
+    Problem& problem = test.problem;
+    for (const AttributeInfo& info : test.op->attributes) {
+      if (problem.attributes.at(info.name) == info.default_for(problem) && info.of_shape)
+        problem.attributes.erase(info.name);
+    }
+    test.op->extents->resize(problem, told);
+    for (const AttributeInfo& info : test.op->attributes)
+      problem.attributes.emplace(info.name, info.default_for(problem));
     return test;
   }
+  const AxisView view = view_of(told);
   test.problem.shape = {view.outer, view.dim};
   if (view.inner > 1) test.problem.shape.push_back(view.inner);
   test.problem.attributes["axis"] = int64_t{1};
@@ -97,23 +109,28 @@ void Probes::add_hardship(Case& test) {
   }
 }
 
+std::optional<Sizes> Probes::random_sizes(int64_t room) {
+  Sizes sizes(extents_.back().index + 1, 1);
+  std::vector<Extent> order = extents_;
+  std::shuffle(order.begin(), order.end(), random_);
+  for (const Extent& extent : order) {
+    const bool stays_one = strided_ && extent.index == Extent::kInner && random_() % 2 == 0;
+    sizes[extent.index] = stays_one ? 1 : random_size(room / element_count(sizes));
+    if (element_count(sizes) > 4 * room) return std::nullopt;
+  }
+  return sizes;
+}
+
 std::optional<Case> Probes::next(int64_t most_elements) {
   constexpr int kTries = 2000;
   for (int attempt = 0; attempt < kTries; ++attempt) {
     Case test = pick(bases_);
     if (!extents_.empty()) {
-      AxisView view;
-      std::vector<Extent> order = extents_;
-      std::shuffle(order.begin(), order.end(), random_);
       // Assumptions may demand more than was asked for, so the room grows with the tries.
-      const int64_t room = most_elements << (attempt / 200);
-      for (const Extent& extent : order) {
-        const bool stays_one = strided_ && extent.size == &AxisView::inner && random_() % 2 == 0;
-        view.*extent.size = stays_one ? 1 : random_size(room / view.elements());
-        if (view.elements() > 4 * room) break;
-      }
-      if (view.elements() > 4 * room) continue;
-      test = resized(test, view);
+      const auto sizes = random_sizes(
+          (test.op->extents ? test.op->extents->room : 1) * most_elements << (attempt / 200));
+      if (!sizes) continue;
+      test = resized(test, *sizes);
     }
     add_hardship(test);
     test.repeats =
@@ -132,7 +149,7 @@ std::vector<Case> Probes::huge() {
   std::vector<Case> cases;
   const auto add_first_allowed = [&](const std::vector<AxisView>& views) {
     for (const AxisView& view : views) {
-      const Case test = resized(*narrowest, view);
+      const Case test = resized(*narrowest, {view.outer, view.dim, view.inner});
       if (assumptions_->allow(test)) return cases.push_back(test);
     }
   };

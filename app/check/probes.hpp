@@ -14,9 +14,13 @@
 
 namespace opbench {
 
-// One of [outer, dim, inner].
+// One of an operator's Extents, or of [outer, dim, inner].
 struct Extent {
-  std::int64_t AxisView::* size;
+  static constexpr std::size_t kOuter = 0;
+  static constexpr std::size_t kDim = 1;
+  static constexpr std::size_t kInner = 2;
+
+  std::size_t index;
   std::string name;  // as the user's call would have it
 };
 
@@ -27,8 +31,9 @@ class Probes {
   Probes(std::vector<Case> bases, bool fixed_shape, const Assumptions& assumptions);
 
   [[nodiscard]] const std::vector<Extent>& extents() const { return extents_; }
-  static AxisView sizes_of(const Case& test);
-  static Case resized(Case test, const AxisView& view);
+  static Sizes sizes_of(const Case& test);
+  // Only the sizes that vary are taken.
+  [[nodiscard]] Case resized(Case test, const Sizes& sizes) const;
 
   // A random allowed case of at most about this many elements, if one can be found.
   std::optional<Case> next(std::int64_t most_elements);
@@ -41,6 +46,7 @@ class Probes {
 
  private:
   std::int64_t random_size(std::int64_t most);
+  std::optional<Sizes> random_sizes(std::int64_t room);
   void add_hardship(Case& test);
   template <class List>
   const auto& pick(const List& list) {

@@ -8,6 +8,7 @@
 #include "app/cli/commands.hpp"
 #include "app/report/summary.hpp"
 #include "app/run/worker.hpp"
+#include "app/spec/keys.hpp"
 #include "app/spec/text.hpp"
 #include "reference/number_format.hpp"
 #include "reference/usage_error.hpp"
@@ -31,7 +32,11 @@ std::vector<Case> base_cases(const CheckOptions& options) {
   const bool shaped = options.flags.contains("shape") || options.flags.contains("input");
   if (!shaped) {
     if (options.flags.contains("axis")) fail("check chooses the axis, unless you give --shape too");
-    spec.defaults["shape"] = {"1x11531520"};  // never run; it suits every usual number of groups
+    const auto op = options.flags.find("op");
+    const auto extents = op == options.flags.end() || op->second.size() != 1
+                             ? std::nullopt
+                             : find_operator(op->second.front()).extents;
+    spec.defaults["shape"] = {shape_text(extents.value_or(Extents()).unshaped)};
   }
   for (const char* key : {"baseline", "save"}) {
     if (options.flags.contains(key)) fail("check takes no --{}", key);

@@ -196,7 +196,9 @@ class RunCommand {
   }
 
   void measure(const std::vector<std::size_t>& indices, bool show) {
+    scheduler_.on_progress = [this](double share) { terminal_.show_reference(share); };
     scheduler_.run(cases_, indices, [&](std::size_t index, CaseOutcome outcome) {
+      terminal_.show_reference(std::nullopt);
       if (journal_) journal_->record(cases_[index], outcome);
       if (show) terminal_.add_row(outcome.result);
       keep(index, std::move(outcome));

@@ -62,9 +62,10 @@ struct Fill {
 };
 
 using Format = const NumberFormat&;
-constexpr std::array<Fill, 11> kFills{{
+constexpr std::array<Fill, 12> kFills{{
     {"normal", [](const Draw& draw, Format) { return draw.normal(); }},
     {"uniform", [](const Draw& draw, Format) { return 2 * draw.uniform() - 1; }},
+    {"positive", [](const Draw& draw, Format) { return draw.uniform(); }},
     {"wide", [](const Draw& draw, Format) { return 16 * draw.normal(); }},
     {"small", [](const Draw& draw, Format) { return 0.001 * draw.normal(); }},
     {"offset", [](const Draw& draw, Format) { return 100 + 0.01 * draw.normal(); }},

@@ -70,6 +70,8 @@ void save_tensor(const std::filesystem::path& path, const HostTensor& tensor) {
       return save_codes<std::int8_t>(path, tensor, "i");
     case Dtype::u8:
       return save_codes<std::uint8_t>(path, tensor, "u");
+    case Dtype::boolean:
+      return save_codes<std::uint8_t>(path, tensor, "b");
     case Dtype::e4m3fn:
     case Dtype::e5m2:
       return save_codes<float>(path, tensor, "f");

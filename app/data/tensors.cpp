@@ -21,7 +21,9 @@ std::vector<HostTensor> make_tensors(const Case& test) {
     } else if (info.role != Role::output) {
       const bool has_slices =
           !info.is_parameter && test.op->slices && types[i].shape == test.problem.shape;
-      fill_tensor(tensors[i], info.is_parameter ? Case().fill : test.fill, test.seed, i,
+      const std::string fill =
+          info.fills_instead.contains(test.fill) ? info.fills_instead.at(test.fill) : test.fill;
+      fill_tensor(tensors[i], info.is_parameter ? Case().fill : fill, test.seed, i,
                   has_slices ? std::optional(test.op->slices(test.problem)) : std::nullopt);
     }
   }

@@ -15,16 +15,22 @@ using Row = std::vector<Cell>;
 constexpr std::size_t kName = 0;
 constexpr std::size_t kVerdict = 1;
 constexpr std::size_t kTime = 5;
-constexpr std::size_t kFloor = 8;
-constexpr std::size_t kDelta = 9;
+constexpr std::size_t kFloor = 9;
+constexpr std::size_t kDelta = 10;
 
 Row measurement_row(const Result& result, const Measurement& measurement) {
   const Figures figures = figures_of(result, measurement);
-  return {{measurement.name}, status_cell(measurement.status),
-          {figures.max_abs},  {figures.max_rel},
-          {figures.of_bound}, {figures.time},
-          {figures.spread},   {figures.rate},
-          {figures.of_floor}, {}};
+  return {{measurement.name},
+          status_cell(measurement.status),
+          {figures.max_abs},
+          {figures.max_rel},
+          {figures.of_bound},
+          {figures.time},
+          {figures.spread},
+          {figures.rate},
+          {figures.teraflops},
+          {figures.of_floor},
+          {}};
 }
 
 Row heading_row(const std::vector<Row>& body, const Result& result) {
@@ -37,6 +43,7 @@ Row heading_row(const std::vector<Row>& body, const Result& result) {
       "time",
       "spread",
       "GB/s",
+      "TFLOP/s",
       "of floor",
       KernelName(result.kernel.name).path.empty() ? result.kernel.name + " is" : "yours is"};
   Row row(titles.size());
@@ -90,7 +97,7 @@ std::string case_report(const Result& result, const Painter& paint) {
 
   std::string text =
       fmt::format("{} on {}\n\n", paint({result.id, Tone::strong}), paint({result.device})) +
-      table_text(rows, "llrrrrrrrl", paint);
+      table_text(rows, "llrrrrrrrrl", paint);
   std::vector<Cell> notes = remarks(result);
   if (result.kernel.status != Status::pass) notes.push_back({"reproduce: " + result.reproduce});
   if (result.kernel.same_bits == true)

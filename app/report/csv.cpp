@@ -48,6 +48,7 @@ void add_measurement(Row& row, const std::string& prefix, const Measurement* mea
 struct Columns {
   std::set<std::string> attributes;
   std::set<std::string> baselines;
+  bool teraflops = false;
 };
 
 Row row_for(const Result& result, const Columns& columns, const Judgement* judgement) {
@@ -66,6 +67,8 @@ Row row_for(const Result& result, const Columns& columns, const Judgement* judge
   add_measurement(row, "", &result.kernel);
   row.number("floor_us", result.floor_us);
   row.number("gb_per_s", gigabytes_per_second(result, result.kernel.time_us));
+  if (columns.teraflops)
+    row.number("tflop_per_s", teraflops_per_second(result, result.kernel.time_us));
   row.number("share_of_floor", share_of_floor(result, result.kernel.time_us));
   for (const std::string& name : columns.baselines) {
     const auto found = std::ranges::find(result.baselines, name, &Measurement::name);
@@ -95,6 +98,7 @@ std::string line_of(const std::vector<std::string>& fields) {
 std::string csv_report(const Report& report) {
   Columns columns;
   for (const Result& result : report.run.cases) {
+    columns.teraflops = columns.teraflops || result.multiplies_matrices;
     for (const auto& [name, value] : result.attributes) columns.attributes.insert(name);
     for (const Measurement& baseline : result.baselines) columns.baselines.insert(baseline.name);
   }

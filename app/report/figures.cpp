@@ -36,6 +36,11 @@ std::optional<double> gigabytes_per_second(const Result& result, std::optional<d
   return result.bytes / *time_us / 1e3;
 }
 
+std::optional<double> teraflops_per_second(const Result& result, std::optional<double> time_us) {
+  if (!time_us || !result.multiplies_matrices) return std::nullopt;
+  return result.flops / *time_us / 1e6;
+}
+
 std::optional<double> share_of_floor(const Result& result, std::optional<double> time_us) {
   if (!time_us || !result.floor_us) return std::nullopt;
   return *result.floor_us / *time_us;
@@ -57,6 +62,8 @@ Figures figures_of(const Result& result, const Measurement& measurement) {
   figures.time = time_text(measurement.time_us);
   if (const auto rate = gigabytes_per_second(result, measurement.time_us))
     figures.rate = figure_text(*rate);
+  if (const auto rate = teraflops_per_second(result, measurement.time_us))
+    figures.teraflops = figure_text(*rate);
   if (const auto share = share_of_floor(result, measurement.time_us))
     figures.of_floor = percent_text(*share);
   if (!measurement.samples_us.empty()) {

@@ -16,6 +16,7 @@ std::string percent_text(double share);
 std::string figure_text(double value);
 
 std::optional<double> gigabytes_per_second(const Result& result, std::optional<double> time_us);
+std::optional<double> teraflops_per_second(const Result& result, std::optional<double> time_us);
 std::optional<double> share_of_floor(const Result& result, std::optional<double> time_us);
 // The baseline's time over the kernel's.
 std::optional<double> speedup(const Measurement& kernel, const Measurement& baseline);
@@ -28,6 +29,7 @@ struct Figures {
   std::string time;
   std::string spread;
   std::string rate;
+  std::string teraflops;  // only for products of matrices
   std::string of_floor;
 };
 Figures figures_of(const Result& result, const Measurement& measurement);

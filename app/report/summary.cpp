@@ -157,7 +157,8 @@ std::vector<Cell> case_cells(const Result& result) {
           {figures.max_rel},
           {figures.of_bound},
           {figures.time},
-          {figures.rate},
+          {result.multiplies_matrices && result.kernel.time_us ? figures.teraflops + " TF"
+                                                               : figures.rate},
           {figures.of_floor},
           baselines_cell(result)};
 }

@@ -20,6 +20,12 @@ std::string duration_text(std::chrono::seconds span) {
   return fmt::format("{:.1f} h", static_cast<double>(seconds) / 3600);
 }
 
+std::string bar_text(double share) {
+  constexpr std::size_t kWidth = 24;
+  return fmt::format("[{:.<{}}]", std::string(static_cast<std::size_t>(kWidth * share), '#'),
+                     kWidth);
+}
+
 using Rows = std::vector<std::vector<Cell>>;
 
 void shorten(Rows& rows) {
@@ -55,7 +61,8 @@ Terminal::Terminal(std::string_view color, int descriptor)
 
 void Terminal::print(const std::string& text) {
   constexpr std::string_view kEraseLine = "\r\x1b[K";
-  const bool had_bar = std::exchange(bar_shown_, interactive_ && done_ < total_);
+  const bool had_bar =
+      std::exchange(bar_shown_, interactive_ && (done_ < total_ || reference_share_));
   write_all(
       descriptor_,
       fmt::format("{}{}{}", had_bar ? kEraseLine : "", text, bar_shown_ ? progress_bar() : ""),
@@ -63,15 +70,20 @@ void Terminal::print(const std::string& text) {
 }
 
 std::string Terminal::progress_bar() const {
-  constexpr std::size_t kWidth = 24;
-  const std::size_t filled = kWidth * done_ / total_;
-  std::string text = fmt::format("[{}{}] {}/{}", std::string(filled, '#'),
-                                 std::string(kWidth - filled, '.'), done_, total_);
+  if (reference_share_)
+    return fmt::format("{} computing the reference", bar_text(*reference_share_));
+  std::string text =
+      fmt::format("{} {}/{}", bar_text(static_cast<double>(done_) / static_cast<double>(total_)),
+                  done_, total_);
   if (done_ == done_at_start_) return text;
   const auto each = (std::chrono::steady_clock::now() - start_) / (done_ - done_at_start_);
   return fmt::format(
       "{}, about {} left", text,
       duration_text(std::chrono::ceil<std::chrono::seconds>(each * (total_ - done_))));
+}
+
+void Terminal::show_reference(std::optional<double> share) {
+  if (std::exchange(reference_share_, share) != share) print({});
 }
 
 void Terminal::say(const Cell& line) { print(paint_(line) + "\n"); }

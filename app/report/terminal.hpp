@@ -20,6 +20,8 @@ class Terminal {
   // `finished` of the `total` cases need no running.
   void start_table(std::size_t total, std::size_t finished, std::size_t id_width);
   void add_row(const Result& result);
+  // How far a slow reference has got, or that it is no longer running.
+  void show_reference(std::optional<double> share);
 
   // Failures again, with their commands; what the gate found; and the summary.
   void conclude(const Report& report);
@@ -37,6 +39,7 @@ class Terminal {
   std::size_t total_ = 0;
   std::size_t done_ = 0;
   std::size_t done_at_start_ = 0;
+  std::optional<double> reference_share_;
   bool bar_shown_ = false;
   std::chrono::steady_clock::time_point start_;
 };

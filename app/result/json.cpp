@@ -119,6 +119,7 @@ void to_json(Json& json, const Result& result) {
   json["floor_us"] = or_null(result.floor_us);
   json["bytes"] = result.bytes;
   json["flops"] = result.flops;
+  if (result.multiplies_matrices) json["multiplies_matrices"] = true;
   json["timing"] = nullptr;
   if (const auto& timing = result.timing) {
     json["timing"] = {{"clock", timing->clock},
@@ -150,6 +151,7 @@ void from_json(const Json& json, Result& result) {
   result.floor_us = time_at(json, "floor_us");
   json.at("bytes").get_to(result.bytes);
   json.at("flops").get_to(result.flops);
+  result.multiplies_matrices = json.value("multiplies_matrices", false);
   if (const Json& timing = json.at("timing"); !timing.is_null()) {
     result.timing = {timing.at("clock"), timing.at("cache"), timing.at("launches"),
                      timing.at("buffer_sets")};

@@ -64,6 +64,7 @@ struct Result {
   std::string reproduce;
   double bytes = 0;  // each tensor once
   double flops = 0;
+  bool multiplies_matrices = false;  // so its rate is told in flops
 
   Measurement kernel;
   std::vector<Measurement> baselines;

@@ -24,7 +24,9 @@ void Scheduler::run(std::span<const Case> cases, std::span<const std::size_t> in
     if (backend.device == "all") {
       shared_out[backend.kind].push_back(index);
     } else {
-      done(index, worker_for(backend).run(cases[index]));
+      Worker& worker = worker_for(backend);
+      worker.on_progress = on_progress;
+      done(index, worker.run(cases[index]));
     }
   }
   for (const auto& [kind, group] : shared_out) run_on_all_devices(cases, group, done);
@@ -33,6 +35,7 @@ void Scheduler::run(std::span<const Case> cases, std::span<const std::size_t> in
 void Scheduler::run_on_all_devices(std::span<const Case> cases,
                                    std::span<const std::size_t> indices, const Listener& done) {
   Worker& first = worker_for(cases[indices.front()].backend);
+  first.on_progress = [](double) {};
   const std::string kind = first.device().backend.kind;
   const auto devices =
       static_cast<int>(std::min<std::size_t>(first.device().siblings, indices.size()));

@@ -18,6 +18,9 @@ class Scheduler {
   // Called for each case as it ends, one call at a time.
   using Listener = std::function<void(std::size_t index, CaseOutcome outcome)>;
 
+  // Of a slow reference, while cases run one at a time.
+  Worker::Progress on_progress = [](double) {};
+
   // Starts a worker if there is none yet. For "all" it is the first device's.
   Worker& worker_for(BackendName backend);
 

@@ -176,7 +176,7 @@ class Trial {
     const std::string damage =
         sets_->damage(set, tensors_, contender.implementation->workspace_bytes());
     sets_->read_outputs(set, tensors_);
-    const Verdict verdict = verify(test_, tensors_, contender.unchecked);
+    const Verdict verdict = verify(test_, tensors_, contender.unchecked, &reference_);
     Errors errors = contender.measurement.errors.value_or(Errors{});
     errors.include(verdict.errors);
     contender.measurement.errors = errors;
@@ -251,6 +251,11 @@ class Trial {
     };
   }
 
+  [[nodiscard]] double arithmetic_floor_us() const {
+    if (!test_.op->multiplies_matrices) return 0;
+    return per_launch(outcome_.result.flops / backend_.matrix_flops_per_us(test_.problem.dtype), 1);
+  }
+
   void time() {
     std::vector<SampleSource> sources;
     for (Contender& contender : contenders_) sources.push_back(source_for(contender));
@@ -264,7 +269,7 @@ class Trial {
     }
 
     Result& result = outcome_.result;
-    const double floor_us = summarize(samples.back()).median;
+    const double floor_us = std::max(summarize(samples.back()).median, arithmetic_floor_us());
     result.floor_us = floor_us;
     result.timing = {backend_.clock_name(capture_), test_.hot_cache ? "hot" : "cold",
                      kernel().launches, std::min(kernel().launches, sets_->count())};
@@ -285,6 +290,7 @@ class Trial {
   std::unique_ptr<Copies> copies_;  // absent if the case is not timed
   std::unique_ptr<BufferSets> sets_;
   std::vector<HostTensor> tensors_;
+  RecordedReference reference_{test_, options_.on_progress};
 };
 
 }  // namespace
@@ -306,6 +312,7 @@ Result blank_result(const Case& test, const DeviceInfo& device) {
   result.kernel.name = test.kernel;
   for (const auto& [name, value] : test.defines)
     result.defines.push_back(fmt::format("{}={}", name, value));
+  result.multiplies_matrices = test.op->multiplies_matrices;
   result.flops = test.op->flops(test.problem);
   const std::vector<TensorType> types = test.op->tensor_types(test.problem);
   for (std::size_t i = 0; i < types.size(); ++i) {

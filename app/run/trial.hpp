@@ -23,6 +23,7 @@ struct Stage {
 struct TrialOptions {
   bool capture = true;  // false once capturing has been seen to fail
   std::function<void(const Stage&)> on_stage = [](const Stage&) {};
+  std::function<void(double share)> on_progress = [](double) {};  // of a slow reference
 };
 
 struct TrialOutcome {

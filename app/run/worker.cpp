@@ -10,6 +10,7 @@
 #include "app/run/trial.hpp"
 #include "app/run/worker_main.hpp"
 #include "app/spec/keys.hpp"
+#include "app/spec/text.hpp"
 #include "app/system/process.hpp"
 #include "app/version.hpp"
 #include "kernels/implementation.hpp"
@@ -44,15 +45,22 @@ struct Worker::Process {
       : channel(std::move(ends[0])),
         child({kWorkerCommand, backend.text()}, ends[1].get(), kWorkerDescriptor) {}
 
-  // The next message that is not a stage. Throws Failure.
-  Json answer(double seconds) {
+  // The next message that is not a stage or progress. Throws Failure.
+  Json answer(double seconds, const Progress& on_progress) {
     const auto deadline = std::chrono::steady_clock::now() +
                           std::chrono::microseconds(static_cast<std::int64_t>(seconds * 1e6));
     Stage stage;
     Json message;
     try {
-      while ((message = channel.receive(deadline)).contains("stage")) {
-        stage = {message["stage"], message["capturing"]};
+      while (true) {
+        message = channel.receive(deadline);
+        if (message.contains("stage")) {
+          stage = {message["stage"], message["capturing"]};
+        } else if (message.contains("progress")) {
+          on_progress(message["progress"]);
+        } else {
+          break;
+        }
       }
       if (message.is_null()) message["failure"] = "the worker " + child.wait_for_end();
     } catch (const DeadlinePassed&) {
@@ -86,7 +94,7 @@ Worker::~Worker() = default;
 
 void Worker::start() {
   process_ = std::make_unique<Process>(device_.backend, socket_pair());
-  const Json hello = process_->answer(kStartSeconds);
+  const Json hello = process_->answer(kStartSeconds, on_progress);
   device_ = {parse_backend(hello["device"].get<std::string>()),
              hello["model"],
              hello["driver"],
@@ -111,7 +119,7 @@ CaseOutcome Worker::attempt(const Case& test, int workers) {
     }
     process_->channel.send(
         {{"settings", settings_of(test)}, {"workers", workers}, {"capture", capture}});
-    const Json answer = process_->answer(test.timeout_s);
+    const Json answer = process_->answer(test.timeout_s, on_progress);
     if (!answer["reusable"]) process_.reset();
     return {answer["result"], {{}, {}, {}, answer["libraries"]}};
   } catch (const Failure& failure) {
@@ -124,10 +132,10 @@ CaseOutcome Worker::run(const Case& test, int workers) {
   const Result blank = blank_result(test, device_);
   Case sent = test;
   std::vector<std::string>& baselines = sent.baselines.emplace(
-      test.baselines.value_or(std::vector<std::string>{"builtin", device_.default_baseline}));
+      test.baselines.value_or(split("builtin," + device_.default_baseline, ',')));
   if (!test.baselines) {
     std::erase_if(baselines, [&](const std::string& name) {
-      return name == test.kernel || lacks_operator(name, test.problem.op);
+      return name == test.kernel || lacks_problem(name, test.problem);
     });
   }
 

@@ -27,6 +27,9 @@ class Worker {
   // `workers` are running at once, and share the host's cores.
   CaseOutcome run(const Case& test, int workers = 1);
 
+  using Progress = std::function<void(double share)>;
+  Progress on_progress = [](double) {};  // of a slow reference
+
  private:
   struct Process;
   struct Failure;

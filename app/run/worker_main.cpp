@@ -33,9 +33,11 @@ void serve(const Channel& channel, Backend& backend) {
     omp_set_num_threads(std::max(1, threads / request["workers"].get<int>()));
     try {
       const TrialOptions options{
-          request["capture"], [&](const Stage& stage) {
+          request["capture"],
+          [&](const Stage& stage) {
             channel.send({{"stage", stage.baseline}, {"capturing", stage.capturing}});
-          }};
+          },
+          [&](double share) { channel.send({{"progress", share}}); }};
       const TrialOutcome outcome =
           run_trial(make_case(request["settings"].get<Settings>()), backend, pool, options);
       std::fflush(nullptr);

@@ -32,9 +32,19 @@ void take_type_from_file(Case& test, bool dtype_given) {
     test.problem.dtype = header.natural_dtype();
 }
 
+void take_attributes_from_files(Case& test) {
+  if (!test.op->attributes_of_file) return;
+  for (const auto& [tensor, path] : test.input_files) {
+    const NpyHeader header = read_npy_header(path);
+    test.problem.attributes.merge(
+        test.op->attributes_of_file(tensor, {header.shape, header.natural_dtype()}));
+  }
+}
+
 void settle_attributes(Case& test) {
+  take_attributes_from_files(test);
   for (const AttributeInfo& info : test.op->attributes) {
-    test.problem.attributes.emplace(info.name, info.fallback);
+    test.problem.attributes.emplace(info.name, info.default_for(test.problem));
   }
   const auto found = test.problem.attributes.find("axis");
   if (found == test.problem.attributes.end()) return;

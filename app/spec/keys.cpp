@@ -63,7 +63,8 @@ std::string provider_named(std::string_view what, Text name) {
   if (name.find_first_of("./") != std::string::npos) {
     fail("{} {} is not a .cu, .cpp, .so or .py file", what, quote(name));
   }
-  std::set<std::string> known{"builtin", "cudnn", "torch", "torch-compile"};  // in any build
+  std::set<std::string> known{"builtin", "cublas", "cudnn", "torch",
+                              "torch-compile"};  // in any build
   for (const Provider& provider : registered<Provider>()) known.insert(provider.name);
   const Texts names(known.begin(), known.end());
   return names[parse_choice(what, name, names)];
@@ -214,7 +215,8 @@ std::vector<Key> kernel_keys() {
        read_count("workspace", &Case::workspace_bytes, 0, kMaxElements),
        unless_default(&Case::workspace_bytes)},
       {"baseline", KeyForm::kernels, "A,B",
-       "cudnn (default on cuda), eigen (default on cpu), builtin, torch, torch-compile, a file or "
+       "cudnn or cublas (default on cuda), eigen (default on cpu), builtin, torch, torch-compile, "
+       "a file or "
        "none",
        false, read_baseline, write_baselines},
       text_key("baseline_call", &Case::baseline_call, "CODE",
@@ -254,9 +256,10 @@ const AttributeInfo* attribute_of(const Case& test, const std::string& name) {
 }
 
 AttributeValue parse_attribute(const AttributeInfo& info, Text text) {
-  if (std::holds_alternative<bool>(info.fallback)) return parse_bool(info.name, text);
-  if (std::holds_alternative<std::int64_t>(info.fallback)) return parse_integer(info.name, text);
-  if (std::holds_alternative<double>(info.fallback)) return parse_real(info.name, text);
+  const AttributeValue like = info.example();
+  if (std::holds_alternative<bool>(like)) return parse_bool(info.name, text);
+  if (std::holds_alternative<std::int64_t>(like)) return parse_integer(info.name, text);
+  if (std::holds_alternative<double>(like)) return parse_real(info.name, text);
   return info.choices[parse_choice(info.name, text, info.choices)];
 }
 
@@ -271,7 +274,8 @@ Key attribute_key(const AttributeInfo& first_use) {
           // Defaults are left out, so that ids survive an operator gaining an attribute.
           [name](const Case& test) {
             const AttributeInfo* info = attribute_of(test, name);
-            if (info == nullptr || test.problem.attributes.at(name) == info->fallback) {
+            if (info == nullptr ||
+                test.problem.attributes.at(name) == info->default_for(test.problem)) {
               return Texts{};
             }
             return Texts{attribute_text(test.problem.attributes.at(name))};

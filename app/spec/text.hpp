@@ -14,7 +14,6 @@
 namespace opbench {
 
 inline constexpr std::size_t kMaxRank = 32;
-inline constexpr std::int64_t kMaxElements = std::int64_t{1} << 48;
 
 std::string_view trim(std::string_view text);
 // The trimmed pieces between separators, empty ones included.

@@ -12,7 +12,9 @@ import math
 import os
 import sys
 import textwrap
+import timeit
 import traceback
+import warnings
 from collections.abc import Callable, Sequence
 from types import ModuleType, SimpleNamespace
 from typing import Any, cast
@@ -66,6 +68,53 @@ def users_function(request: Spec) -> Function:
     return cast(Function, model.to(request["device"]) if hasattr(model, "to") else model)
 
 
+class Constant:
+    """Makes a value once, as a model would before its calls."""
+
+    value: Tensor = None
+
+    def __call__(self, make: Function) -> Tensor:
+        if self.value is None:
+            self.value = make()
+        return self.value
+
+
+class Fastest:
+    """Calls one of several ways to a result: the one that was fastest on the first call."""
+
+    def __init__(self, device: str) -> None:
+        self.device = device
+        self.chosen: int | None = None
+
+    def __call__(self, ways: Sequence[Function]) -> Tensor:
+        if self.chosen is None:
+            self.chosen = min(range(len(ways)), key=lambda i: self.seconds(ways[i]))
+        return ways[self.chosen]()
+
+    def seconds(self, way: Function) -> float:
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                way()
+        except (RuntimeError, AttributeError):  # it does not take the case, or PyTorch is too old
+            return math.inf
+        if self.device == "cpu":
+            return min(timeit.repeat(way, number=1, repeat=3))
+        cuda = load_torch().cuda
+        graph = cuda.CUDAGraph()
+        graph.capture_begin()
+        for _ in range(3):
+            way()
+        graph.capture_end()
+        start, end = (cuda.Event(enable_timing=True) for _ in range(2))
+        graph.replay()
+        start.record()
+        graph.replay()
+        end.record()
+        end.synchronize()
+        return float(start.elapsed_time(end)) / 3000
+
+
 def torch_function(request: Spec) -> Function:
     torch = load_torch()
     inputs = ", ".join(spec["name"] for spec in request["tensors"] if not spec["is_output"])
@@ -75,6 +124,10 @@ def torch_function(request: Spec) -> Function:
     lines = [f"{unset} = None", request["source"], f"return {returned}"]
     body = textwrap.indent("\n".join(lines), " ")
     names = {"torch": torch, **request["attributes"]}
+    if request["name"] == "torch":
+        names.update(fastest=Fastest(request["device"]), constant=Constant())
+    else:
+        names.update(fastest=lambda ways: ways[0](), constant=lambda make: make())
     exec(f"def operator({inputs}):\n{body}", names)
     function: Function = names["operator"]
     if request["name"] == "torch":

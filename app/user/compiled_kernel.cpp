@@ -74,7 +74,7 @@ class CompiledKernel final : public Implementation {
     const Operator& op = *test.op;
     pointers_.resize(op.tensors.size() + 2);
     for (void*& pointer : pointers_) scope_values_.push_back(static_cast<const void*>(&pointer));
-    for (const SizeInfo& size : op.sizes) keep(size.value(problem_).value_or(0));
+    for (const SizeInfo& size : call_sizes(op)) keep(size.value(problem_).value_or(0));
     for (const AttributeInfo& attribute : op.attributes) {
       std::visit([this](const auto& value) { keep(value); },
                  problem_.attributes.at(attribute.name));

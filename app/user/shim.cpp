@@ -55,6 +55,8 @@ std::string element_type(Dtype dtype, bool cuda) {
       return "int32_t";
     case Dtype::i8:
       return "int8_t";
+    case Dtype::boolean:
+      return "bool";
     case Dtype::e4m3fn:
       return cuda ? "__nv_fp8_e4m3" : "uint8_t";
     case Dtype::e5m2:
@@ -66,16 +68,24 @@ std::string element_type(Dtype dtype, bool cuda) {
 
 }  // namespace
 
+std::vector<SizeInfo> call_sizes(const Operator& op) {
+  std::vector<SizeInfo> sizes = op.sizes;
+  std::erase_if(sizes, [&](const SizeInfo& size) {
+    return std::ranges::count(op.attributes, size.name, &AttributeInfo::name) > 0;
+  });
+  return sizes;
+}
+
 std::vector<ScopeEntry> call_scope(const Operator& op) {
   std::vector<ScopeEntry> scope;
   for (const TensorInfo& tensor : op.tensors)
     scope.push_back({tensor.name, tensor.c_type, tensor.help});
   scope.push_back({"workspace", "void*", "--workspace bytes of scratch memory"});
   scope.push_back({"stream", "cudaStream_t", "the stream to launch on"});
-  for (const SizeInfo& size : op.sizes) scope.push_back({size.name, "int64_t", size.help});
+  for (const SizeInfo& size : call_sizes(op)) scope.push_back({size.name, "int64_t", size.help});
   for (const AttributeInfo& attribute : op.attributes) {
     constexpr std::array kTypes{"bool", "int64_t", "float", "const char*"};
-    scope.push_back({attribute.name, kTypes.at(attribute.fallback.index()), attribute.help});
+    scope.push_back({attribute.name, kTypes.at(attribute.example().index()), attribute.help});
   }
   return scope;
 }

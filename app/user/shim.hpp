@@ -19,6 +19,8 @@ struct ScopeEntry {
 };
 
 std::vector<ScopeEntry> call_scope(const Operator& op);
+// Those that are not attributes too.
+std::vector<SizeInfo> call_sizes(const Operator& op);
 
 // Gives an error message, or null. `values` has the address of each name that the call uses, in
 // the order of call_scope, and then each library function.

@@ -117,14 +117,14 @@ Errors compare_codes(const ReferenceBlock& block, const HostTensor& output,
 }  // namespace
 
 Verdict verify(const Case& test, std::span<const HostTensor> tensors,
-               const std::set<std::size_t>& ignored) {
+               const std::set<std::size_t>& ignored, RecordedReference* recorded) {
   Verdict verdict;
   std::vector<Mismatches> mismatches;
   for (const HostTensor& tensor : tensors) mismatches.emplace_back(tensor.type.shape);
   std::vector<std::int64_t> checked(tensors.size());
 
   std::mutex mutex;
-  test.op->reference(test.problem, tensors, [&](const ReferenceBlock& block) {
+  const auto judge = [&](const ReferenceBlock& block) {
     if (ignored.contains(block.tensor)) return;
     const HostTensor& output = tensors[block.tensor];
     Mismatches found(output.type.shape);
@@ -134,7 +134,12 @@ Verdict verify(const Case& test, std::span<const HostTensor> tensors,
     verdict.errors.include(errors);
     mismatches[block.tensor].include(found);
     checked[block.tensor] += std::ssize(block.offsets);
-  });
+  };
+  if (recorded != nullptr) {
+    recorded->play(tensors, judge);
+  } else {
+    test.op->reference(test.problem, tensors, judge);
+  }
 
   for (std::size_t i = 0; i < tensors.size(); ++i) {
     const TensorInfo& info = test.op->tensors[i];

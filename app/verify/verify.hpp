@@ -6,7 +6,7 @@
 #include <string>
 
 #include "app/result/result.hpp"
-#include "app/spec/case.hpp"
+#include "app/verify/recording.hpp"
 
 namespace opbench {
 
@@ -21,6 +21,6 @@ struct Verdict {
 
 // Compares each output element of `tensors` with the reference's for their inputs.
 Verdict verify(const Case& test, std::span<const HostTensor> tensors,
-               const std::set<std::size_t>& ignored = {});
+               const std::set<std::size_t>& ignored = {}, RecordedReference* recorded = nullptr);
 
 }  // namespace opbench

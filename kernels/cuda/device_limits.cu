@@ -60,6 +60,8 @@ DeviceLimits query(int device) {
       .l2_bytes = attribute(cudaDevAttrL2CacheSize),
       .overlaps_launches = hopper};
   if (hopper) find_clusters(limits);
+  limits.has_warpgroup_products =
+      kBuiltForHopper && hopper && attribute(cudaDevAttrComputeCapabilityMajor) == 9;
   return limits;
 }
 

@@ -7,6 +7,12 @@ namespace opbench::cuda {
 
 inline constexpr int kMaxCluster = 16;
 
+#ifdef OPBENCH_HOPPER
+inline constexpr bool kBuiltForHopper = true;
+#else
+inline constexpr bool kBuiltForHopper = false;
+#endif
+
 // What the planner needs to know about a GPU.
 struct DeviceLimits {
   int multiprocessors = 0;
@@ -17,6 +23,7 @@ struct DeviceLimits {
   bool overlaps_launches = false;  // programmatic dependent launch
   // How many run at once, with a multiprocessor for each block.
   std::array<int, kMaxCluster + 1> clusters_of_size{};
+  bool has_warpgroup_products = false;  // only Hopper does, in a build that had CuTe
 };
 
 // Asks the driver once for each device. Throws on a CUDA error.

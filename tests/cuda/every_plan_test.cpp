@@ -4,7 +4,9 @@
 
 #include <set>
 
+#include "kernels/attention_operator.hpp"
 #include "kernels/channel_operators.hpp"
+#include "kernels/cuda/attention/attention.hpp"
 #include "kernels/cuda/channels.hpp"
 #include "kernels/cuda/row_gradient.hpp"
 #include "kernels/cuda/row_norm.hpp"
@@ -44,6 +46,17 @@ std::string kind_of(const cuda::ChannelPlan& plan) {
                      plan.parts > 1, plan.team.spans_grid, plan.is_split, plan.width,
                      plan.across * plan.down > cuda::kWarp, plan.down > 1, plan.slabs > 1,
                      plan.pieces > 1, plan.held_steps > 0, plan.held_steps < plan.steps);
+}
+
+std::string kind_of(const cuda::AttentionPlan& plan) {
+  const cuda::AttentionSchedule& schedule = plan.schedule;
+  return fmt::format("{} {} {} {} {} {}", plan.tile, plan.key_warps > 1, schedule.splits > 1,
+                     schedule.column_tiles > 1, static_cast<int>(schedule.order),
+                     schedule.turns() > 1);
+}
+
+std::size_t workspace_for(const cuda::AttentionWorkload& work, const cuda::AttentionPlan& plan) {
+  return cuda::AttentionWorkspace(work.problem, plan).bytes;
 }
 
 template <class Work, class AnyPlan>
@@ -182,6 +195,28 @@ class GpuPlans : public ::testing::TestWithParam<std::string> {
     }
   }
 
+  void expect_all_attentions_right() {
+    for (const char* form :
+         {"shape=1x2x200x64 kv_len=420", "shape=2x2x330x40 causal=top_left kv_heads=1",
+          "shape=150x88 v_dim=136 kv_len=90 causal=bottom_right",
+          "shape=1x2x5x128 kv_len=700 fill=apart", "shape=130x200 kv_len=210",
+          "shape=70x264 kv_len=150 scale=-0.1", "shape=33x7 v_dim=3 kv_len=150",
+          "shape=2x2x140x48 kv_len=264 mask_type=bool mask_shape=B1LS fill=masked",
+          "shape=140x64 kv_len=264 mask_type=additive",
+          "shape=1x3x70x32 kv_len=131 mask_type=additive mask_shape=1H1S fill=tail",
+          "shape=70x32 kv_len=131 mask_type=bool"}) {
+      const std::string line = fmt::format("attention {} dtype={}", form, GetParam());
+      const Problem problem = case_from(line).problem;
+      const AttentionProblem attention = as_attention(problem);
+      expect_every_kind_right(line, cuda::AttentionWorkload{attention},
+                              [&](const auto& plan, const Buffers& buffers, cudaStream_t stream) {
+                                cuda::attention_with_plan(
+                                    attention, plan, attention_binding(problem)(buffers.tensors),
+                                    buffers.workspace, stream);
+                              });
+    }
+  }
+
   std::set<std::string> seen;
   bool once_only = false;
 };
@@ -191,6 +226,7 @@ TEST_P(GpuPlans, EveryNormKindOnEveryLayout) { expect_all_norms_right(); }
 
 TEST_P(GpuPlans, EveryGradientKindOnEveryLayout) { expect_all_gradients_right(); }
 TEST_P(GpuPlans, EveryChannelKindOnEveryLayout) { expect_all_channels_right(); }
+TEST_P(GpuPlans, EveryAttentionKindOnEveryLayout) { expect_all_attentions_right(); }
 
 // These are short enough for compute-sanitizer's racecheck.
 TEST_P(GpuPlans, EverySoftmaxKindOnce) {
@@ -211,6 +247,11 @@ TEST_P(GpuPlans, EveryGradientKindOnce) {
 TEST_P(GpuPlans, EveryChannelKindOnce) {
   once_only = true;
   expect_all_channels_right();
+}
+
+TEST_P(GpuPlans, EveryAttentionKindOnce) {
+  once_only = true;
+  expect_all_attentions_right();
 }
 
 INSTANTIATE_TEST_SUITE_P(Gpu, GpuPlans, ::testing::Values("f32", "f16", "bf16"));

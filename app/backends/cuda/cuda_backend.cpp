@@ -56,7 +56,7 @@ class CudaBackend final : public Backend {
             .driver = monitor_.get().driver_version(),
             .libraries = {{"cuda", fmt::format("{}.{}", CUDART_VERSION / 1000,
                                                CUDART_VERSION % 1000 / 10)}},
-            .default_baseline = "cudnn",
+            .default_baseline = "cudnn,cublas",
             .siblings = siblings_,
             // The "a" targets have the instructions that are particular to one GPU.
             .architecture = fmt::format("{}{}{}", properties_.major, properties_.minor,
@@ -73,6 +73,17 @@ class CudaBackend final : public Backend {
     std::size_t total = 0;
     check(cudaMemGetInfo(&free, &total), "asking for free GPU memory");
     return free;
+  }
+
+  // The tensor cores' dense 16-bit rate at the highest clock. f32 takes three such products.
+  [[nodiscard]] double matrix_flops_per_us(Dtype dtype) const override {
+    const std::map<int, int> per_clock{{80, 2048}, {86, 1024},  {87, 2048}, {89, 1024},
+                                       {90, 4096}, {100, 8192}, {120, 1024}};
+    int kilohertz = 0;
+    check(cudaDeviceGetAttribute(&kilohertz, cudaDevAttrClockRate, index_), "reading the clock");
+    const int capability = 10 * properties_.major + properties_.minor;
+    return kilohertz / 1e3 * properties_.multiProcessorCount *
+           std::prev(per_clock.upper_bound(capability))->second / (dtype == Dtype::f32 ? 3 : 1);
   }
 
   [[nodiscard]] std::string disturbance() const override {

@@ -4,6 +4,7 @@
 
 #include "app/baselines/cudnn.hpp"
 #include "app/spec/keys.hpp"
+#include "kernels/attention_operator.hpp"
 #include "kernels/row_norm_operators.hpp"
 #include "reference/operator.hpp"
 #include "reference/usage_error.hpp"
@@ -160,6 +161,39 @@ class CudnnRowGradient final : public GraphBaseline {
   }
 };
 
+class CudnnAttention final : public GraphBaseline {
+ public:
+  explicit CudnnAttention(const Problem& problem) : GraphBaseline(problem) {
+    const AttentionProblem a = as_attention(problem);
+    if (a.dtype == Dtype::f32) throw std::runtime_error("cuDNN's attention has no f32");
+    if (a.mask == MaskType::boolean)
+      throw std::runtime_error("cuDNN's attention takes only additive masks");
+    auto attributes = fe::graph::SDPA_attributes().set_generate_stats(false).set_attn_scale(
+        static_cast<float>(a.scale));
+    if (a.causal == Causal::top_left) attributes.set_causal_mask(true);
+    if (a.causal == Causal::bottom_right) attributes.set_causal_mask_bottom_right(true);
+    if (a.mask == MaskType::additive)
+      attributes.set_bias(input("mask", dense(attention_mask_shape(problem))));
+    const auto [y, statistics] =
+        graph.sdpa(input("q", dense(attention_shape(problem.shape))),
+                   input("k", dense({a.batch, a.kv_heads, a.keys, a.head_dim})),
+                   input("v", dense({a.batch, a.kv_heads, a.keys, a.v_dim})), attributes);
+    output(y, "y", dense({a.batch, a.kv_heads * a.group, a.queries, a.v_dim}));
+    graph.set_io_data_type(data_type(a.dtype));
+    build();
+  }
+
+ private:
+  static Layout dense(const Shape& sizes) {
+    return {sizes, {sizes[1] * sizes[2] * sizes[3], sizes[2] * sizes[3], sizes[3], 1}};
+  }
+};
+
+const Registration<Provider> attention({"cudnn",
+                                        "cuda",
+                                        {kAttentionOperator},
+                                        make_implementation<CudnnAttention>,
+                                        {Dtype::f16, Dtype::bf16}});
 const Registration<Provider> row_gradients({"cudnn",
                                             "cuda",
                                             {"layer_norm_backward", "rms_norm_backward"},

@@ -1,0 +1,145 @@
+#include "kernels/cpu/attention.hpp"
+
+#include <atomic>
+#include <chrono>
+#include <deque>
+
+#include "kernels/attention_operator.hpp"
+#include "kernels/cpu/bound_kernel.hpp"
+#include "kernels/cpu/parallel.hpp"
+#include "kernels/cpu/targets.hpp"
+
+// Highway includes this file again for each target.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/attention.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+#include "kernels/cpu/attention_block-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace opbench::cpu::HWY_NAMESPACE {
+namespace {
+
+using std::int64_t;
+
+// Several blocks go through the keys together, so that each tile is read and widened once for all.
+template <int Vectors>
+class Team {
+ public:
+  using Block = AttentionBlock<Vectors>;
+
+  Team(const AttentionProblem& problem, const AttentionTensors& tensors, int64_t blocks)
+      : problem_(problem), tensors_(tensors) {
+    for (int64_t i = 0; i < blocks; ++i) blocks_.emplace_back(problem, tensors);
+  }
+
+  void run(int64_t head, int64_t first_row) {
+    const int64_t count =
+        std::min<int64_t>(std::ssize(blocks_), ceil_div(problem_.rows() - first_row, Block::kRows));
+    int64_t keys = 0;
+    for (int64_t i = 0; i < count; ++i) {
+      blocks_[i].start(head, first_row + i * Block::kRows);
+      keys = std::max(keys, blocks_[i].keys());
+    }
+    for (int64_t first = 0; first < keys; first += Block::kKeys) {
+      const int64_t key = head * problem_.keys + first;
+      const int64_t length = std::min(Block::kKeys, keys - first);
+      const float* k = widened(tensors_.k, key * problem_.head_dim, length * problem_.head_dim, k_);
+      const float* v = widened(tensors_.v, key * problem_.v_dim, length * problem_.v_dim, v_);
+      for (int64_t i = 0; i < count; ++i) {
+        if (first < blocks_[i].keys())
+          blocks_[i].absorb(k, v, first, std::min(length, blocks_[i].keys() - first));
+      }
+    }
+    for (int64_t i = 0; i < count; ++i) blocks_[i].finish();
+  }
+
+ private:
+  const float* widened(const void* tensor, int64_t offset, int64_t count,
+                       std::vector<float>& buffer) const {
+    if (problem_.dtype == Dtype::f32) return static_cast<const float*>(tensor) + offset;
+    if (std::ssize(buffer) < count + kLanes) buffer.resize(count + kLanes);
+    read_run(tensor, problem_.dtype, offset, count, buffer.data());
+    return buffer.data();
+  }
+
+  const AttentionProblem& problem_;
+  const AttentionTensors& tensors_;
+  std::deque<Block> blocks_;
+  std::vector<float> k_;
+  std::vector<float> v_;
+};
+
+template <int Vectors>
+void run_blocks(const AttentionProblem& problem, const AttentionTensors& tensors) {
+  constexpr int64_t kRows = AttentionBlock<Vectors>::kRows;
+  constexpr double kFlopsOfAnElement = 32;  // in the time of one of a memory-bound operator
+  const int threads = threads_for(std::llround(problem.flops() / kFlopsOfAnElement));
+  const int64_t blocks = ceil_div(problem.rows(), kRows);
+  const int64_t together = std::clamp<int64_t>(problem.heads() * blocks / (4 * int64_t{threads}), 1,
+                                               std::min<int64_t>(blocks, 4));
+  const int64_t teams = ceil_div(blocks, together);
+  const int64_t tasks = problem.heads() * teams;
+  std::atomic<int64_t> next = 0;
+  parallel_ranges(tasks, threads, [&](Range) HWY_ATTR {
+    Team<Vectors> team(problem, tensors, together);
+    // The last rows first, as a causal rule gives them the most keys.
+    for (int64_t task = next++; task < tasks; task = next++)
+      team.run(task / teams, (teams - 1 - task % teams) * together * kRows);
+  });
+}
+
+void run_attention(const AttentionProblem& problem, const AttentionTensors& tensors) {
+  if (problem.rows() <= kMostQueryVectors * kLanes / 2) return run_blocks<1>(problem, tensors);
+  run_blocks<kMostQueryVectors>(problem, tensors);
+}
+
+double flops_per_us() {
+  constexpr int64_t kDepth = 32;
+  constexpr int64_t kRows = 6000;
+  constexpr int64_t kWidth = kMostQueryVectors * kLanes;
+  alignas(64) std::array<float, kDepth * kWidth> factors{};
+  alignas(64) std::array<float, 8 * kWidth> results{};
+  const volatile int64_t stride = 0;  // which the compiler must not know
+  double best = 0;
+  for (int run = 0; run < 20; ++run) {
+    const auto start = std::chrono::steady_clock::now();
+    multiply<kMostQueryVectors>({factors.data(), stride, 1}, kRows, factors.data(), kDepth + stride,
+                                [&](int64_t row, int vector, Floats sum) OPBENCH_INLINED {
+                                  put(sum, &results[row % 8 * kWidth + vector * kLanes]);
+                                });
+    const std::chrono::duration<double, std::micro> taken =
+        std::chrono::steady_clock::now() - start;
+    best = std::max(best, (2.0 * kRows * kDepth * kWidth + results[stride]) / taken.count());
+  }
+  return best;
+}
+
+}  // namespace
+}  // namespace opbench::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace opbench::cpu {
+namespace {
+
+HWY_EXPORT(run_attention);
+HWY_EXPORT(flops_per_us);
+
+const Registration<Provider> registration(
+    {"builtin",
+     "cpu",
+     {kAttentionOperator},
+     make_implementation<BoundKernel<as_attention, attention_binding, attention>>});
+
+}  // namespace
+
+void attention(const AttentionProblem& problem, const AttentionTensors& tensors) {
+  if (!problem.is_empty()) HWY_DYNAMIC_DISPATCH(run_attention)(problem, tensors);
+}
+
+double measure_flops_per_us() { return HWY_DYNAMIC_DISPATCH(flops_per_us)(); }
+
+}  // namespace opbench::cpu
+#endif

@@ -1,0 +1,228 @@
+// Splits f32 tensors into high and low f16 parts, which together keep 22 bits.
+//
+// Powers of two bring them into f16's range. Each column of k and of v has a unit, from its largest
+// value. q is multiplied by k's units, which leaves the products as they were, and then each of its
+// rows has a unit. A value keeps all its bits down to 2^-15 units; where smaller ones could matter,
+// a flag is set.
+
+#include "kernels/cuda/attention/fragments.cuh"
+#include "kernels/cuda/attention/hopper/start.cuh"
+#include "kernels/cuda/global_memory.cuh"
+#include "kernels/cuda/merge_columns.cuh"
+#include "kernels/cuda/start_kernel.cuh"
+
+namespace opbench::cuda {
+namespace {
+
+constexpr int kThreads = 256;
+constexpr int kRun = 8;       // columns for each thread
+constexpr int kRowsEach = 4;  // at a time
+// Up to this product of q, k and the scale, what is lost of small values stays under a rounding of
+// a weight.
+constexpr float kLargestTerm = 4096;
+
+enum Which : std::uint8_t { kQ, kK, kV };
+
+struct Matrices {
+  const float* values;
+  __half* parts;  // for each head, a matrix of high parts and one of low parts
+  int rows;
+  int columns;
+  int lane_bits;  // of the threads that share a row
+  int blocks;     // for each head
+  bool has_vectors;
+
+  __host__ __device__ int rows_at_once() const { return kRowsEach * (kThreads >> lane_bits); }
+  __device__ int own_column() const { return (threadIdx.x & ((1 << lane_bits) - 1)) * kRun; }
+  __device__ int own_row(int first, int i) const {
+    return first + (threadIdx.x >> lane_bits) * kRowsEach + i;
+  }
+
+  // With zeros outside.
+  __device__ void load(int head, int first_row, Floats<kRun> (&runs)[kRowsEach]) const {
+    for_count<kRowsEach>([&](int i) {
+      const int row = own_row(first_row, i);
+      const float* from = values + (std::int64_t{head} * rows + row) * columns + own_column();
+      const int count = row < rows ? columns - own_column() : 0;
+      if (has_vectors && count >= kRun) {
+        runs[i] = widen(load_pack<kRun>(from));
+      } else {
+        for_each(runs[i], [&](float& value, int j) { value = j < count ? from[j] : 0; });
+      }
+    });
+  }
+
+  __device__ void store(int head, int row, Floats<kRun> run) const {
+    if (row >= rows || own_column() >= columns) return;
+    const std::int64_t pitch = round_up(columns, kRun);
+    __half* to = parts + (std::int64_t{2} * head * rows + row) * pitch + own_column();
+    for_each(run, [](float& value, int) { value *= kPartLift; });
+    const Vector<__half> high = narrow<__half>(run);
+    const Floats<kRun> kept = widen(high);
+    for_each(run, [&](float& value, int i) { value -= kept[i]; });
+    store_pack(to, high);
+    store_pack(to + rows * pitch, narrow<__half>(run));
+  }
+};
+
+struct SplitArguments {
+  Matrices matrices[3];
+  int unit_parts;
+  float scale;
+  float* column_maxima;  // [head, k or v, part, column]
+  float* row_units;
+  float* column_units;
+  int* is_too_wide;
+
+  __device__ float* maxima_of(int head, Which which, int part) const {
+    return column_maxima +
+           ((std::int64_t{2} * head + (which == kV ? 1 : 0)) * unit_parts + part) * kWidestSplit;
+  }
+};
+
+// The power of two at or below a magnitude, such that its reciprocal is a normal number too.
+__device__ float unit_of(float magnitude) {
+  return __uint_as_float(min(max(__float_as_uint(magnitude) >> 23, 1U), 253U) << 23);
+}
+
+__global__ void __launch_bounds__(kThreads)
+    column_maxima_kernel(const __grid_constant__ SplitArguments arguments) {
+  __shared__ unsigned maxima[kWidestSplit];
+  static_assert(kWidestSplit == kThreads);
+  const Which which = blockIdx.x % 2 == 0 ? kK : kV;
+  const int part = blockIdx.x / 2 % arguments.unit_parts;
+  const int head = blockIdx.x / 2 / arguments.unit_parts;
+  const Matrices& matrices = arguments.matrices[which];
+  maxima[threadIdx.x] = 0;
+  __syncthreads();
+  wait_for_previous_kernel();
+  if (blockIdx.x == 0 && threadIdx.x == 0) *arguments.is_too_wide = 0;
+  Floats<kRun> own{};
+#pragma unroll 2
+  for (int first = part * matrices.rows_at_once(); first < matrices.rows;
+       first += arguments.unit_parts * matrices.rows_at_once()) {
+    Floats<kRun> runs[kRowsEach];
+    matrices.load(head, first, runs);
+    for (const Floats<kRun>& run : runs)
+      for_each(own, [&](float& most, int i) { most = fmaxf(most, fabsf(run[i])); });
+  }
+  // Magnitudes order as their bits do.
+  for_each(own, [&](float most, int i) {
+    atomicMax(&maxima[matrices.own_column() + i], __float_as_uint(most));
+  });
+  __syncthreads();
+  arguments.maxima_of(head, which, part)[threadIdx.x] = __uint_as_float(maxima[threadIdx.x]);
+}
+
+__device__ void scale_queries(const SplitArguments& arguments, int head, int row,
+                              const Floats<kRun>& units, Floats<kRun>& run) {
+  const Matrices& q = arguments.matrices[kQ];
+  float most = 0;
+  for_each(run, [&](float& value, int i) { most = fmaxf(most, fabsf(value *= units[i])); });
+  most = Lanes{1 << q.lane_bits}.max(most);
+  const float share = reciprocal(unit_of(most));
+  for_each(run, [&](float& value, int) { value *= share; });
+  if (row >= q.rows || q.own_column() > 0) return;
+  arguments.row_units[std::int64_t{head} * q.rows + row] = unit_of(most) / (kPartLift * kPartLift);
+  // A tiny unit would lose bits as it is lowered.
+  if (most * fabsf(arguments.scale) > kLargestTerm || fabsf(arguments.scale) > 0x1p64F)
+    *arguments.is_too_wide = 1;
+}
+
+__global__ void __launch_bounds__(kThreads)
+    split_parts_kernel(const __grid_constant__ SplitArguments arguments, const Divisor blocks) {
+  __shared__ alignas(16) float all_units[kWidestSplit];
+  // The last heads first, as those are still in L2.
+  auto [head, block] = blocks.divide(gridDim.x - 1 - blockIdx.x);
+  int which = kQ;
+  for (; block >= arguments.matrices[which].blocks; ++which)
+    block -= arguments.matrices[which].blocks;
+  const Matrices& matrices = arguments.matrices[which];
+  const int first_row = block * matrices.rows_at_once();
+  const int columns = kRun << matrices.lane_bits;
+  wait_for_previous_kernel();
+  Floats<kRun> runs[kRowsEach];
+  matrices.load(head, first_row, runs);
+  merge_columns<Largest>(
+      columns, arguments.unit_parts, min(kThreads / columns, 4),
+      [&, head = head](int part, int column) {
+        return Largest{arguments.maxima_of(head, Which(which), part)[column]};
+      },
+      [&, head = head](int column, Largest most) {
+        all_units[column] = unit_of(most.value);
+        if (which == kV && first_row == 0)
+          arguments.column_units[std::int64_t{head} * kWidestSplit + column] = all_units[column];
+      });
+  __syncthreads();
+  Floats<kRun> units = widen(load_pack<kRun>(all_units + matrices.own_column()));
+  if (which != kQ) for_each(units, [](float& unit, int) { unit = reciprocal(unit); });
+  int tiny = 0;
+#pragma unroll
+  for (int i = 0; i < kRowsEach; ++i) {
+    if (which == kQ) {
+      scale_queries(arguments, head, matrices.own_row(first_row, i), units, runs[i]);
+    } else {
+      for_each(runs[i], [&](float& value, int j) {
+        tiny += value != 0 && fabsf(value * units[j]) < 0x1p-15F ? 1 : 0;
+        value *= units[j];
+      });
+    }
+    matrices.store(head, matrices.own_row(first_row, i), runs[i]);
+  }
+  // One here and there is chance. Several together are a row or column on a scale of its own.
+  const int own_rows = min(matrices.rows - matrices.own_row(first_row, 0), kRowsEach);
+  if (which == kV && tiny >= (own_rows * min(matrices.columns, kRun) < 4 ? 1 : 4))
+    *arguments.is_too_wide = 1;
+}
+
+Matrices describe_matrices(const void* values, void* parts, int rows, int columns) {
+  Matrices matrices{static_cast<const float*>(values),
+                    static_cast<__half*>(parts),
+                    rows,
+                    columns,
+                    static_cast<int>(std::bit_width(static_cast<unsigned>(columns - 1) / kRun)),
+                    0,
+                    is_vector_aligned(values) && columns % 4 == 0};
+  matrices.blocks = ceil_div(rows, matrices.rows_at_once());
+  return matrices;
+}
+
+}  // namespace
+
+const int* start_hopper(AttentionArguments& arguments, const AttentionPlan& plan, void* workspace,
+                        cudaStream_t stream) {
+  const AttentionTensors& t = arguments.tensors;
+  if (arguments.problem.dtype != Dtype::f32) {
+    const auto start = arguments.problem.dtype == Dtype::f16 ? start_hopper_tile<__half>
+                                                             : start_hopper_tile<__nv_bfloat16>;
+    start(arguments, plan.tile, {t.q, t.k, t.v}, stream);
+    return nullptr;
+  }
+  const AttentionWorkspace layout(arguments.problem, plan);
+  const auto at = [&](std::size_t offset) {
+    return reinterpret_cast<float*>(static_cast<char*>(workspace) + offset);
+  };
+  const SplitArguments split{
+      {describe_matrices(t.q, at(layout.parts[kQ]), arguments.rows, arguments.head_dim),
+       describe_matrices(t.k, at(layout.parts[kK]), arguments.keys, arguments.head_dim),
+       describe_matrices(t.v, at(layout.parts[kV]), arguments.keys, arguments.v_dim)},
+      layout.unit_parts,
+      arguments.scale,
+      at(layout.column_maxima),
+      at(layout.row_units),
+      at(layout.column_units),
+      reinterpret_cast<int*>(at(layout.is_too_wide))};
+  const auto& [q, k, v] = split.matrices;
+  const std::int64_t heads = arguments.problem.heads();
+  const Divisor blocks(q.blocks + k.blocks + v.blocks);
+  start_kernel(Plan{.threads = kThreads, .groups = 2 * heads * layout.unit_parts}, stream,
+               column_maxima_kernel, split);
+  start_kernel(Plan{.threads = kThreads, .groups = heads * blocks.value}, stream,
+               split_parts_kernel, split, blocks);
+  arguments.row_units = split.row_units;
+  arguments.column_units = split.column_units;
+  start_hopper_tile<float>(arguments, plan.tile, {q.parts, k.parts, v.parts}, stream);
+  return split.is_too_wide;
+}
+
+}  // namespace opbench::cuda

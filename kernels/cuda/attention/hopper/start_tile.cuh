@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cutlass/cuda_host_adapter.hpp>
+
+#include "kernels/cuda/attention/hopper/kernel.cuh"
+#include "kernels/cuda/attention/hopper/start.cuh"
+#include "kernels/cuda/start_kernel.cuh"
+
+namespace opbench::cuda {
+
+// Of 16-bit matrices whose rows are padded to whole vectors.
+inline CUtensorMap map_matrices(const void* data, std::uint64_t matrices, std::uint64_t rows,
+                                std::uint64_t columns, unsigned box_rows) {
+  const std::uint64_t row_bytes = round_up(2 * columns, kVectorBytes);
+  const std::array<cuuint64_t, 3> sizes{columns, rows, matrices};
+  const std::array<cuuint64_t, 2> strides{row_bytes, rows * row_bytes};
+  const std::array<cuuint32_t, 3> box{kSlabColumns, box_rows, 1};
+  const std::array<cuuint32_t, 3> steps{1, 1, 1};
+  CUtensorMap map;
+  if (CUTLASS_CUDA_DRIVER_WRAPPER_CALL(cuTensorMapEncodeTiled)(
+          &map, CU_TENSOR_MAP_DATA_TYPE_UINT16, 3, const_cast<void*>(data), sizes.data(),
+          strides.data(), box.data(), steps.data(), CU_TENSOR_MAP_INTERLEAVE_NONE,
+          CU_TENSOR_MAP_SWIZZLE_128B, CU_TENSOR_MAP_L2_PROMOTION_L2_128B,
+          CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE) != CUDA_SUCCESS)
+    throw std::runtime_error("the driver refused a tensor's layout for TMA");
+  return map;
+}
+
+template <class T, int Index = 0>
+void start_tile_from(const AttentionArguments& arguments, int tile, const HopperOperands& operands,
+                     cudaStream_t stream) {
+  constexpr HopperTile kTile = kHopperTiles[Index];
+  if constexpr (kTile.is_f32 == std::is_same_v<T, float>) {
+    if (tile == Index) {
+      const std::int64_t matrices = arguments.problem.heads() * Pipeline<kTile>::kParts;
+      const TensorMaps maps{
+          map_matrices(operands[0], matrices, arguments.rows, arguments.head_dim, kGroupRows),
+          map_matrices(operands[1], matrices, arguments.keys, arguments.head_dim, kTile.keys),
+          map_matrices(operands[2], matrices, arguments.keys, arguments.v_dim, kTile.keys)};
+      static_assert(sizeof(HopperShared<kTile>) <= 226 * 1024);
+      const Plan grid{.threads = (kTile.groups + 1) * kGroupThreads,
+                      .groups = arguments.schedule.blocks,
+                      .shared_bytes = sizeof(HopperShared<kTile>)};
+      return start_kernel(grid, stream, hopper_attention_kernel<T, Index>, arguments, maps);
+    }
+  }
+  if constexpr (Index + 1 < kHopperTiles.size())
+    start_tile_from<T, Index + 1>(arguments, tile, operands, stream);
+}
+
+template <class T>
+void start_hopper_tile(const AttentionArguments& arguments, int tile,
+                       const HopperOperands& operands, cudaStream_t stream) {
+  start_tile_from<T>(arguments, tile, operands, stream);
+}
+
+}  // namespace opbench::cuda

@@ -1,0 +1,8 @@
+#include "kernels/cuda/attention/hopper/start_tile.cuh"
+
+namespace opbench::cuda {
+
+template void start_hopper_tile<float>(const AttentionArguments&, int, const HopperOperands&,
+                                       cudaStream_t);
+
+}  // namespace opbench::cuda
