@@ -65,7 +65,7 @@ std::vector<Candidate> shortlist(const Work& work, std::size_t count, Launch lau
   std::vector<Candidate> chosen;
   for (const auto& [cost, candidate] : by_cost) {
     const bool is_hopeless = std::is_same_v<Work, cuda::AttentionWorkload> &&
-                             cost.first > 2 * by_cost.begin()->first.first;
+                             cost.first > 1.7 * by_cost.begin()->first.first;
     if (chosen.size() < 8 * count && !is_hopeless) chosen.push_back(candidate);
   }
   if (chosen.size() <= count) return chosen;

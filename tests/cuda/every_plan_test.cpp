@@ -50,9 +50,9 @@ std::string kind_of(const cuda::ChannelPlan& plan) {
 
 std::string kind_of(const cuda::AttentionPlan& plan) {
   const cuda::AttentionSchedule& schedule = plan.schedule;
-  return fmt::format("{} {} {} {} {} {}", plan.tile, plan.key_warps > 1, schedule.splits > 1,
-                     schedule.column_tiles > 1, static_cast<int>(schedule.order),
-                     schedule.turns() > 1);
+  return fmt::format("{} {} {} {} {} {} {}", plan.tile, passes_of(plan).size() > 1,
+                     plan.key_warps > 1, schedule.splits > 1, schedule.column_tiles > 1,
+                     static_cast<int>(schedule.order), schedule.turns() > 1);
 }
 
 std::size_t workspace_for(const cuda::AttentionWorkload& work, const cuda::AttentionPlan& plan) {
@@ -109,6 +109,7 @@ class GpuPlans : public ::testing::TestWithParam<std::string> {
     const cuda::DeviceLimits real = cuda::current_device_limits();
     cuda::DeviceLimits tiny = real;  // needs several rounds even for a small case
     tiny.multiprocessors = 2;
+    tiny.l2_bytes = std::is_same_v<Work, cuda::AttentionWorkload> ? 1 : real.l2_bytes;
     tiny.max_cluster = std::min(real.max_cluster, 2);
 
     if (!once_only) seen.clear();
@@ -201,6 +202,8 @@ class GpuPlans : public ::testing::TestWithParam<std::string> {
           "shape=150x88 v_dim=136 kv_len=90 causal=bottom_right",
           "shape=1x2x5x128 kv_len=700 fill=apart", "shape=130x200 kv_len=210",
           "shape=70x264 kv_len=150 scale=-0.1", "shape=33x7 v_dim=3 kv_len=150",
+          "shape=1x2x300x1000 kv_len=200 v_dim=520 causal=bottom_right",
+          "shape=140x584 kv_len=136 mask_type=bool",
           "shape=2x2x140x48 kv_len=264 mask_type=bool mask_shape=B1LS fill=masked",
           "shape=140x64 kv_len=264 mask_type=additive",
           "shape=1x3x70x32 kv_len=131 mask_type=additive mask_shape=1H1S fill=tail",

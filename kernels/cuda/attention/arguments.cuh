@@ -1,7 +1,5 @@
 #pragma once
 
-#include <numbers>
-
 #include "kernels/cuda/attention/plan.hpp"
 #include "kernels/cuda/divisor.cuh"
 
@@ -23,11 +21,14 @@ struct AttentionArguments {
   bool mask_scales;
   bool mask_has_vectors;
   bool y_has_vectors;
+  bool keys_fit_l2;  // otherwise what is asked in early may be gone again when it is wanted
+  float* stored_scores;
   float* partial_results;
   std::int64_t partial_pitch;
   // Where the products are of scaled parts of f32 values.
   const float* row_units = nullptr;
   const float* column_units = nullptr;
+  int unit_pitch = cuda::unit_pitch(problem);
   const int* only_if = nullptr;  // if not null, the kernel does nothing unless this is set
 
   AttentionArguments(const AttentionProblem& of, const AttentionTensors& on,
@@ -45,10 +46,13 @@ struct AttentionArguments {
         mask_scales(of.mask == MaskType::additive || scale <= 0 || scale > 1),
         mask_has_vectors(of.mask_strides.key == 1 && of.keys % 8 == 0 &&
                          is_vector_aligned(on.mask)),
-        y_has_vectors(is_vector_aligned(on.y) && of.v_dim % 4 == 0) {
+        y_has_vectors(is_vector_aligned(on.y) && of.v_dim % 4 == 0),
+        keys_fit_l2(4 * bytes_of(of.dtype, of.heads() * of.keys * (of.head_dim + of.v_dim)) <=
+                    current_device_limits().l2_bytes) {
     const AttentionWorkspace layout(of, plan);
     partial_results =
         reinterpret_cast<float*>(static_cast<char*>(workspace) + layout.partial_results);
+    stored_scores = reinterpret_cast<float*>(static_cast<char*>(workspace) + layout.stored_scores);
     partial_pitch = layout.partial_pitch;
   }
 

@@ -8,46 +8,69 @@
 namespace opbench::cuda {
 namespace {
 
-constexpr double kLaunchUs = 2;
+constexpr double kLaunchUs = 1.8;
 constexpr double kBytesPerUs = 22e3;   // from memory, for each multiprocessor
-constexpr double kFlopsPerUs = 5.6e6;  // of the best Hopper tile, likewise
+constexpr double kFlopsPerUs = 6.2e6;  // of the best Hopper tile, likewise
 
-// Steps that the busiest multiprocessor takes, with `overhead` more for each piece.
-double busiest(const AttentionProblem& problem, const AttentionSchedule& schedule, int room,
-               double overhead) {
-  const auto steps_for = [&](double keys) {
-    return overhead + std::ceil(keys / schedule.keys / schedule.splits);
-  };
-  const double longest = steps_for(static_cast<double>(problem.visible_keys(problem.queries - 1)));
-  const double shortest = steps_for(static_cast<double>(problem.visible_keys(0, schedule.rows)));
-  const double rounds = ceil_div(schedule.units, room);
-  if (schedule.order == WorkOrder::paired) return rounds * (longest + shortest);
-  if (longest == shortest) return rounds * longest;
-  return std::max(longest,
-                  (longest + shortest) / 2 * (schedule.units / static_cast<double>(room) + 0.25));
+// The time of the busiest multiprocessor. Of a long schedule, the first turns stand for all.
+double busiest_us(const AttentionProblem& problem, AttentionSchedule schedule, int multiprocessors,
+                  double step_us, double piece_us) {
+  constexpr int kMostTurns = 8;
+  schedule.blocks = std::min(schedule.units, multiprocessors);
+  const bool are_alike = problem.causal == Causal::none;
+  const int turns = std::min(schedule.turns(), are_alike ? 1 : kMostTurns);
+  const int stride = schedule.turns() / turns | 1;
+  double longest = 0;
+  double total = 0;
+  for (int block = 0; block < (are_alike ? 1 : schedule.blocks); ++block) {
+    double us = 0;
+    for (int turn = 0; turn < turns; ++turn) {
+      const AttentionWork work = schedule.at(problem, block, turn * stride % schedule.turns());
+      if (work.exists())
+        us += piece_us +
+              step_us * std::max(1, ceil_div(work.end_key - work.first_key, schedule.keys));
+    }
+    longest = std::max(longest, us);
+    total += us;
+  }
+  if (are_alike || turns == schedule.turns()) return longest * schedule.turns() / turns;
+  return total / schedule.blocks * schedule.turns() / turns;
 }
 
 double direct_us(const AttentionWorkload& work, const AttentionPlan& plan, int multiprocessors) {
   const AttentionProblem& problem = work.problem;
-  const double width = static_cast<double>(
-      problem.head_dim + std::min<std::int64_t>(plan.schedule.columns, problem.v_dim));
+  const bool is_f32 = problem.dtype == Dtype::f32;
+  const auto width =
+      static_cast<double>(round_up(problem.head_dim, is_f32 ? 64 : 128) +
+                          std::min<std::int64_t>(plan.schedule.columns, problem.v_dim));
   const double warps = plan.row_warps() * plan.key_warps;
-  const double each =
-      (problem.dtype == Dtype::f32 ? 0.014 : 0.004) * (work.has_whole_vectors() ? 1 : 3);
+  const double each = (is_f32 ? 0.024 : 0.007) * (work.has_whole_vectors() ? 1 : 3);
   const double step_us =
-      (0.3 + each * width) * (0.6 + 0.05 * warps) * (1 + 0.05 * std::log2(plan.key_warps));
-  return step_us * busiest(problem, plan.schedule, multiprocessors, 1.5 / step_us);
+      (0.5 + each * width) * (warps > 4 ? 1 : 0.6) * (1 + 0.07 * std::log2(plan.key_warps));
+  return busiest_us(problem, plan.schedule, multiprocessors, step_us, 2);
 }
 
 double hopper_us(const AttentionProblem& problem, const AttentionPlan& plan,
                  const DeviceLimits& device, double bytes) {
   const HopperTile& tile = kHopperTiles.at(plan.tile);
-  const double step_us = (tile.is_f32 ? 6.0 : 2.0) * tile.rows() * tile.keys *
-                         (tile.head_dim + tile.columns) / (kFlopsPerUs * tile.efficiency);
+  const double depth_us =
+      (tile.is_f32 ? 6.0 : 2.0) * tile.rows() * tile.keys / (kFlopsPerUs * tile.efficiency);
+  const double step_us = depth_us * (tile.head_dim + tile.columns);
+  const double piece_us = plan.schedule.splits > 1 ? 2 : 1;
   const bool leaves_l2 = plan.schedule.order == WorkOrder::longest_first &&
                          bytes > static_cast<double>(device.l2_bytes);
-  return 2 + (leaves_l2 ? 1.2 : 1) * step_us *
-                 (1 + busiest(problem, plan.schedule, device.multiprocessors, 0.7 / step_us));
+  const double us = 1 + step_us +
+                    (leaves_l2 ? 1.06 : 1) * busiest_us(problem, plan.schedule,
+                                                        device.multiprocessors, step_us, piece_us);
+  if (tile.head_dim > 0) return us;
+  const double passes =
+      ceil_div(plan.schedule.units / (plan.schedule.column_tiles * plan.schedule.splits),
+               plan.tiles_in_pass);
+  const double waves =
+      std::ceil(static_cast<double>(plan.tiles_in_pass * ceil_div(problem.keys, kStoredKeys)) /
+                device.multiprocessors);
+  return us + passes * (3 * kLaunchUs + waves * (3 + depth_us * kStoredKeys / tile.keys *
+                                                         static_cast<double>(problem.head_dim)));
 }
 
 }  // namespace
@@ -63,10 +86,11 @@ double plan_cost(const AttentionWorkload& work, const AttentionPlan& plan,
   const double arithmetic_us = plan.is_direct() ? direct_us(work, plan, device.multiprocessors)
                                                 : hopper_us(problem, plan, device, bytes);
   double us = kLaunchUs + std::pow(std::pow(memory_us, 4) + std::pow(arithmetic_us, 4), 0.25);
-  if (!plan.is_direct() && problem.dtype == Dtype::f32) us += 3 * kLaunchUs + 2 * bytes / bandwidth;
+  if (!plan.is_direct() && problem.dtype == Dtype::f32)
+    us += 3 * kLaunchUs + 1.7 * bytes / bandwidth;
   if (plan.schedule.splits == 1) return us;
   const auto results = static_cast<double>(problem.heads() * problem.rows() * problem.v_dim);
-  return us + kLaunchUs + 8 * results * plan.schedule.splits / bandwidth;
+  return us + kLaunchUs + 6 * results * plan.schedule.splits / bandwidth;
 }
 
 }  // namespace opbench::cuda

@@ -43,7 +43,7 @@ class DirectWarp {
 
   __device__ void prefetch_step(int first_key) const {
     const std::int64_t key = first_key + threadIdx.x % kWarp;
-    if (key >= work_.end_key) return;
+    if (key >= work_.end_key || !arguments_.keys_fit_l2) return;
     for (int at = 0; at < arguments_.head_dim; at += kLine)
       prefetch(k_ + key * arguments_.head_dim + at);
     for (int at = 0; at < columns_; at += kLine) prefetch(v_ + key * arguments_.v_dim + at);
@@ -126,7 +126,6 @@ class DirectWarp {
       }
 #pragma unroll
       for (int i = 0; i < kAtOnce; ++i) {
-        if (i > 0 && first + 4 * i * kVector >= arguments_.head_dim) break;
         const auto &upper = q[i][0].words, &lower = q[i][1].words;
         const Left left[2] = {Left({upper[0], lower[0], upper[1], lower[1]}),
                               Left({upper[2], lower[2], upper[3], lower[3]})};

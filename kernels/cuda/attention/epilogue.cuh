@@ -77,7 +77,7 @@ class RowWriter {
     for_each(values, [&](float& value, int) { value *= share_; });
     if (sizeof(T) == 4 && arguments_.column_units != nullptr) {
       const float* own =
-          arguments_.column_units + (std::int64_t{head_} * kWidestSplit + first_column_);
+          arguments_.column_units + (std::int64_t{head_} * arguments_.unit_pitch + first_column_);
       const auto units = widen(load_pack<Width>(own + column));
       for_each(values, [&](float& value, int i) { value = value * kLowering * units[i]; });
     }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cfloat>
+#include <numbers>
 
 #include "kernels/cuda/attention/arguments.cuh"
 #include "kernels/cuda/attention/fragments.cuh"

@@ -38,32 +38,39 @@ class OnlineSoftmax {
     float maxima[4] = {scores[0], scores[1], scores[2], scores[3]};
 #pragma unroll
     for (int i = 4; i < Count; ++i) maxima[i % 4] = fmaxf(maxima[i % 4], scores[i]);
-    bool rises = false;
     float shifts[2];
-#pragma unroll
-    for (int half = 0; half < 2; ++half) {
-      RowState& row = rows_[half];
-      float max = Lanes{4}.max(fmaxf(maxima[2 * half], maxima[2 * half + 1]));
-      const bool is_higher = (max - row.max) * row.factor > Slack;
-      max = is_higher ? max : row.max;
-      rises = rises || is_higher;
-      corrections[half] = row.correction(max);
-      row.max = max;
-      shifts[half] = -max * row.factor;
+    bool is_in_range = true;
+    for_count<2>([&](int half) {
+      maxima[half] = fmaxf(maxima[2 * half], maxima[2 * half + 1]);
+      shifts[half] = -rows_[half].max * rows_[half].factor;
+      is_in_range &= fmaf(maxima[half], rows_[half].factor, shifts[half]) <= Slack;
+      is_in_range &= fabsf(shifts[half]) <= kLargestShift;
+    });
+    const bool rises = !__all_sync(~0U, is_in_range);
+    if (rises) {
+      for_count<2>([&](int half) {
+        RowState& row = rows_[half];
+        const float max = fmaxf(row.max, Lanes{4}.max(maxima[half]));
+        corrections[half] = row.correction(max);
+        row = {max, row.sum * corrections[half], row.factor};
+        shifts[half] = -max * row.factor;
+      });
+      if (__any_sync(~0U, fmaxf(fabsf(shifts[0]), fabsf(shifts[1])) > kLargestShift)) {
+        for_each(scores, [&](float& score, int i) { score -= rows_[row_of_element(i)].max; });
+        shifts[0] = shifts[1] = 0;
+      }
     }
-    // One fused step rounds the shift, which for huge scores is more than the exponent's range.
-    if (__any_sync(~0U, fmaxf(fabsf(shifts[0]), fabsf(shifts[1])) > 1024)) {
-      for_each(scores, [&](float& score, int i) { score -= rows_[row_of_element(i)].max; });
-      shifts[0] = shifts[1] = 0;
-    }
-    float sums[4] = {rows_[0].sum * corrections[0], 0, rows_[1].sum * corrections[1], 0};
+    float sums[4] = {rows_[0].sum, 0, rows_[1].sum, 0};
     for_each(scores, [&](float& score, int i) {
       score = exp2_fast(fmaf(score, rows_[row_of_element(i)].factor, shifts[row_of_element(i)]));
       sums[i % 4] = i == 1 || i == 3 ? score : sums[i % 4] + score;
     });
     rows_[0].sum = sums[0] + sums[1];
     rows_[1].sum = sums[2] + sums[3];
-    return __any_sync(~0U, rises);
+    asm volatile(""
+                 : "+f"(rows_[0].sum),
+                   "+f"(rows_[1].sum));  // keeps the sums beside the exponentials
+    return rises;
   }
 
   template <std::size_t Count>
@@ -79,11 +86,14 @@ class OnlineSoftmax {
   }
 
  private:
+  // One fused step rounds the shift, which for huge scores is more than the exponent's range.
+  static constexpr float kLargestShift = 1024;
+
   RowState rows_[2];
 };
 
-// 16-bit weights have room to spare, which saves most of the corrections.
+// Weights have room to spare in f16, which saves most of the corrections. Parts are lifted first.
 template <class T>
-inline constexpr int kWeightSlack = sizeof(T) == 2 ? 8 : 0;
+inline constexpr int kWeightSlack = sizeof(T) == 2 ? 8 : 2;
 
 }  // namespace opbench::cuda

@@ -13,6 +13,7 @@ namespace {
 using std::int64_t;
 
 constexpr int64_t kLongest = 1 << 30;
+constexpr int64_t kMostStoredKeys = 1 << 16;  // which bounds their workspace
 
 AttentionSchedule make_schedule(const AttentionProblem& problem, AttentionSchedule schedule,
                                 int64_t most_blocks) {
@@ -35,7 +36,8 @@ std::set<int64_t> split_counts(const AttentionProblem& problem, const AttentionS
     counts.insert(std::clamp<int64_t>(waves * int64_t{device.multiprocessors} / pieces, 1,
                                       std::max<int64_t>(1, ceil_div(problem.keys, tile.keys))));
   }
-  if (*counts.rbegin() > 3) counts.insert(*std::next(counts.begin()) / 2);
+  const int64_t filling = std::min(device.multiprocessors / pieces, *counts.rbegin());
+  if (filling > 3) counts.insert(filling / 2);
   return counts;
 }
 
@@ -58,12 +60,23 @@ void add_direct_plans(const AttentionProblem& problem, const DeviceLimits& devic
 }
 
 bool takes(const HopperTile& tile, const AttentionWorkload& work) {
+  constexpr int kWidestAlwaysFused = 128;
   const AttentionProblem& problem = work.problem;
-  if (tile.is_f32 != (problem.dtype == Dtype::f32) || problem.head_dim > tile.head_dim ||
-      problem.keys == 0)
-    return false;
-  if (tile.takes_mask != (problem.mask != MaskType::none)) return false;
-  return tile.is_f32 ? problem.v_dim <= kWidestSplit : work.has_whole_vectors();
+  const int64_t widest = std::max(problem.head_dim, problem.v_dim);
+  if (tile.is_f32 != (problem.dtype == Dtype::f32) || problem.keys == 0) return false;
+  if (tile.is_f32 ? widest > kWidestSplit : !work.has_whole_vectors()) return false;
+  if (tile.head_dim == 0) return widest > kWidestAlwaysFused && problem.keys <= kMostStoredKeys;
+  return problem.head_dim <= tile.head_dim && tile.takes_mask == (problem.mask != MaskType::none);
+}
+
+// A pass gives each multiprocessor a piece, or several if their scores stay in L2.
+int tiles_in_pass(const AttentionProblem& problem, const AttentionSchedule& schedule,
+                  const DeviceLimits& device) {
+  const int64_t wave =
+      std::max(1, device.multiprocessors / (schedule.column_tiles * schedule.splits));
+  const int64_t fitting = device.l2_bytes / 2 / (stored_keys(problem.keys) * kStoredRows * 4);
+  return static_cast<int>(
+      std::min(problem.heads() * schedule.row_tiles, wave * std::max<int64_t>(1, fitting / wave)));
 }
 
 void add_hopper_plans(const AttentionWorkload& work, const DeviceLimits& device,
@@ -80,6 +93,11 @@ void add_hopper_plans(const AttentionWorkload& work, const DeviceLimits& device,
         schedule.order = order;
         plans.push_back({index, 1, make_schedule(problem, schedule, device.multiprocessors)});
       };
+      if (tile.head_dim == 0) {
+        add(WorkOrder::by_head);
+        plans.back().tiles_in_pass = tiles_in_pass(problem, plans.back().schedule, device);
+        continue;
+      }
       add(problem.causal == Causal::none ? WorkOrder::by_head : WorkOrder::longest_first);
       if (problem.causal != Causal::none && plans.back().schedule.turns() > 1)
         add(WorkOrder::paired);
@@ -96,15 +114,17 @@ AttentionWorkspace::AttentionWorkspace(const AttentionProblem& problem, const At
   };
   if (plan.schedule.splits > 1)
     partial_results = take(plan.schedule.splits * problem.rows() * partial_pitch, sizeof(float));
+  stored_scores = std::exchange(
+      bytes, bytes + plan.tiles_in_pass * stored_keys(problem.keys) * kStoredRows * sizeof(float));
   if (plan.is_direct() || problem.dtype != Dtype::f32) return;
   unit_parts = static_cast<int>(
-      std::clamp<int64_t>(std::min(512 / problem.heads(), problem.keys / 64), 1, kMostUnitParts));
+      std::clamp<int64_t>(std::min(512 / problem.heads(), problem.keys / 32), 1, kMostUnitParts));
   parts = {take(problem.rows() * round_up(problem.head_dim, 8), sizeof(float)),
            take(problem.keys * round_up(problem.head_dim, 8), sizeof(float)),
            take(problem.keys * round_up(problem.v_dim, 8), sizeof(float))};
   row_units = take(problem.rows(), sizeof(float));
-  column_units = take(kWidestSplit, sizeof(float));
-  column_maxima = take(int64_t{2} * unit_parts * kWidestSplit, sizeof(float));
+  column_units = take(unit_pitch(problem), sizeof(float));
+  column_exponents = take(int64_t{2} * unit_parts * unit_pitch(problem), 1);
   is_too_wide = take(1, sizeof(int));
 }
 
@@ -123,6 +143,19 @@ std::vector<AttentionPlan> candidate_plans(const AttentionWorkload& work,
 AttentionPlan best_plan(const AttentionWorkload& work, const DeviceLimits& device) {
   return cheapest(candidate_plans(work, device),
                   [&](const AttentionPlan& plan) { return plan_cost(work, plan, device); });
+}
+
+std::vector<AttentionSchedule> passes_of(const AttentionPlan& plan) {
+  if (plan.tiles_in_pass == 0) return {plan.schedule};
+  std::vector<AttentionSchedule> passes;
+  const int each = plan.schedule.column_tiles * plan.schedule.splits;
+  for (int first = 0; first < plan.schedule.units / each; first += plan.tiles_in_pass) {
+    AttentionSchedule& pass = passes.emplace_back(plan.schedule);
+    pass.first_tile = first;
+    pass.units = std::min(plan.tiles_in_pass * each, pass.units - first * each);
+    pass.blocks = std::min(pass.blocks, pass.units);
+  }
+  return passes;
 }
 
 AttentionPlan plain_plan(const AttentionProblem& problem) {

@@ -2,7 +2,9 @@
 
 // How attention is laid on the GPU. Host code only.
 
+#include <algorithm>
 #include <array>
+#include <bit>
 #include <cstddef>
 #include <string>
 #include <vector>
@@ -22,7 +24,7 @@ inline constexpr int kDirectPitch = kWarpColumns + 4;
 
 inline constexpr int kGroupRows = 64;  // for each warpgroup of the Hopper kernel
 
-// One build of the Hopper kernel.
+// One build of the Hopper kernel. With no head_dim, it takes scores that another kernel has stored.
 struct HopperTile {
   bool is_f32;  // as two f16 parts
   int head_dim;
@@ -38,22 +40,37 @@ struct HopperTile {
 };
 
 inline constexpr auto kHopperTiles = std::to_array<HopperTile>({
-    {false, 64, 64, 128, 3, 3, 3, 0.72},       {false, 64, 64, 192, 2, 3, 3, 0.65},
+    {false, 64, 64, 128, 3, 3, 3, 0.72},       {false, 64, 64, 192, 2, 3, 3, 0.66},
     {false, 96, 96, 128, 2, 2, 2, 0.85},       {false, 128, 128, 128, 2, 2, 2, 0.95},
     {false, 128, 128, 176, 2, 2, 2, 0.97},     {false, 192, 192, 96, 2, 2, 2, 0.97},
     {false, 256, 256, 80, 2, 2, 2, 1},         {false, 512, 256, 64, 2, 1, 1, 0.8},
     {false, 64, 64, 128, 2, 3, 3, 0.5, true},  {false, 128, 128, 96, 2, 2, 2, 0.7, true},
-    {false, 256, 256, 64, 2, 2, 2, 0.8, true}, {true, 64, 64, 128, 2, 2, 2, 0.9},
-    {true, 96, 96, 80, 2, 2, 2, 0.9},          {true, 128, 128, 64, 2, 3, 2, 0.9},
-    {true, 128, 128, 80, 2, 2, 2, 0.95},       {true, 192, 96, 64, 2, 2, 1, 0.8},
-    {true, 256, 128, 64, 2, 1, 1, 0.8},        {true, 64, 64, 96, 2, 2, 2, 0.7, true},
-    {true, 128, 128, 64, 2, 3, 2, 0.7, true},  {true, 256, 128, 64, 2, 1, 1, 0.6, true},
+    {false, 256, 256, 64, 2, 2, 2, 0.8, true}, {false, 0, 256, 64, 2, 1, 4, 0.8, true},
+    {true, 64, 64, 128, 2, 2, 2, 0.9},         {true, 96, 96, 80, 2, 2, 2, 0.9},
+    {true, 128, 128, 64, 2, 3, 2, 0.9},        {true, 128, 128, 80, 2, 2, 2, 0.95},
+    {true, 192, 96, 64, 2, 2, 1, 0.8},         {true, 256, 128, 64, 2, 1, 1, 0.8},
+    {true, 64, 64, 96, 2, 2, 2, 0.7, true},    {true, 128, 128, 64, 2, 3, 2, 0.7, true},
+    {true, 256, 128, 64, 2, 1, 1, 0.6, true},  {true, 0, 128, 64, 2, 1, 4, 0.8, true},
 });
+
+// Stored scores come in tiles of this size. There is room for one more, which a step that has no
+// keys may read.
+inline constexpr int kStoredRows = 128;
+inline constexpr int kStoredKeys = 128;
+OPBENCH_HOST_DEVICE constexpr std::int64_t stored_keys(std::int64_t keys) {
+  return round_up(keys, kStoredKeys) + kStoredKeys;
+}
 
 // For the pass that splits f32 tensors. Values under 2 units are lifted to the top of f16's range.
 inline constexpr float kPartLift = 0x1p13F;
-inline constexpr int kWidestSplit = 256;
+inline constexpr int kWidestSplit = 1024;
 inline constexpr int kMostUnitParts = 32;
+
+// From one head's units to the next. A tile may read those of columns that v does not have.
+inline int unit_pitch(const AttentionProblem& problem) {
+  return static_cast<int>(std::bit_ceil<std::uint64_t>(
+      std::max<std::int64_t>({problem.head_dim, problem.v_dim + 127})));
+}
 
 struct AttentionWorkload {
   AttentionProblem problem;
@@ -69,6 +86,7 @@ struct AttentionPlan {
   int tile = -1;  // of kHopperTiles, or none for the direct kernel
   int key_warps = 1;
   AttentionSchedule schedule;
+  int tiles_in_pass = 0;  // of rows, if scores are stored
 
   [[nodiscard]] bool is_direct() const { return tile < 0; }
   [[nodiscard]] int row_warps() const { return schedule.rows / kWarpRows; }
@@ -78,11 +96,12 @@ struct AttentionPlan {
 struct AttentionWorkspace {
   std::size_t partial_results = 0;
   std::int64_t partial_pitch = 0;  // in floats: the columns, and then the row's state
+  std::size_t stored_scores = 0;
   // For f32 on Hopper.
   std::array<std::size_t, 3> parts{};  // of q, k and v
   std::size_t row_units = 0;
   std::size_t column_units = 0;
-  std::size_t column_maxima = 0;
+  std::size_t column_exponents = 0;
   std::size_t is_too_wide = 0;
   int unit_parts = 0;
   std::size_t bytes = 0;
@@ -99,6 +118,9 @@ std::vector<AttentionPlan> candidate_plans(const AttentionWorkload& work,
 double plan_cost(const AttentionWorkload& work, const AttentionPlan& plan,
                  const DeviceLimits& device);
 AttentionPlan best_plan(const AttentionWorkload& work, const DeviceLimits& device);
+
+// The schedule of each launch.
+std::vector<AttentionSchedule> passes_of(const AttentionPlan& plan);
 
 // A direct plan that needs no workspace.
 AttentionPlan plain_plan(const AttentionProblem& problem);

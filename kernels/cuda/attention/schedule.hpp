@@ -34,6 +34,8 @@ struct AttentionSchedule {
   int column_tiles = 0;
   int units = 0;  // pieces, or pairs of them
   int blocks = 0;
+  // Where scores are stored, the work is done by_head in passes, each of some tiles of rows.
+  int first_tile = 0;
 
   [[nodiscard]] OPBENCH_HOST_DEVICE int turns() const {
     return ((units - 1) / blocks + 1) * (order == WorkOrder::paired ? 2 : 1);
@@ -45,6 +47,7 @@ struct AttentionSchedule {
     const bool backwards = order == WorkOrder::longest_first && turn % 2 == 1;
     unsigned rest = (paired ? turn / 2 : turn) * blocks + (backwards ? blocks - 1 - block : block);
     if (rest >= static_cast<unsigned>(units)) return {};
+    rest += first_tile * column_tiles * splits;
     const auto next = [&](unsigned count) {
       const unsigned all = rest;
       if (count > 1) rest /= count;
@@ -63,6 +66,18 @@ struct AttentionSchedule {
     work.first_row = (is_short ? from_end : row_tiles - 1 - from_end) * rows;
     find_keys(problem, work);
     return work;
+  }
+
+  [[nodiscard]] OPBENCH_HOST_DEVICE int tile_in_pass(int head, int first_row) const {
+    return (head + 1) * row_tiles - 1 - first_row / rows - first_tile;
+  }
+
+  // The rows and all the keys of a tile in this pass.
+  [[nodiscard]] OPBENCH_HOST_DEVICE AttentionWork whole_tile(const AttentionProblem& problem,
+                                                             int tile) const {
+    AttentionSchedule whole = *this;
+    whole.splits = whole.column_tiles = 1;
+    return whole.at(problem, tile, 0);
   }
 
  private:

@@ -17,8 +17,11 @@ struct Fragment {
   __device__ explicit Fragment(const Bits& words) : high(words) {
     if constexpr (sizeof(T) == 4) {
       for_count<Words>([&](int i) {
-        high[i] = (words[i] + 0x1000) & 0xffffe000U;
-        low[i] = __float_as_uint(__uint_as_float(words[i]) - __uint_as_float(high[i]));
+        // Tensor cores ignore the last 13 bits. Rounding one side is enough to keep the product of
+        // the two low parts, which is left out, from always having one sign.
+        if (Words == 4) high[i] += 0x1000;
+        low[i] =
+            __float_as_uint(__uint_as_float(words[i]) - __uint_as_float(high[i] & 0xffffe000U));
       });
     }
   }

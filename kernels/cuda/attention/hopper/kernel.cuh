@@ -7,7 +7,7 @@
 #include <cutlass/arch/reg_reconfig.h>
 
 #include "kernels/cuda/attention/epilogue.cuh"
-#include "kernels/cuda/attention/hopper/group_product.cuh"
+#include "kernels/cuda/attention/hopper/scores_kernel.cuh"
 #include "kernels/cuda/global_memory.cuh"
 
 namespace opbench::cuda {
@@ -42,6 +42,9 @@ class Warpgroup {
       before_ = now_;
       now_ = {OnlineSoftmax(mask), work.head, row, work.first_column,
               RowWriter<T>::split_of(arguments_, work)};
+      if constexpr (Tile.head_dim == 0)
+        stored_ = stored_scores(arguments_, work.head, work.first_row, work.first_key,
+                                threadIdx.x - kGroupThreads);
       int key = work.first_key;
       bool is_first = true;
 #pragma unroll 1
@@ -82,16 +85,15 @@ class Warpgroup {
   __device__ void step(Mask& mask, int key, bool is_first, bool is_last) {
     typename Products::Scores scores;
     mask.fetch(key);
-    rings_.keys.wait_for_matrix(steps_);
-    wait_for_turn();
-    Products::start_scores(scores, Rings::Queries::address(buffers_.queries[group_], 0),
-                           Rings::Keys::address(buffers_.keys, steps_));
+    start_scores(scores);
     Results of_step;
     start_results(of_step);
     pass_turn();
 
-    Products::template wait<1>(scores);
-    rings_.keys.release(steps_);
+    if constexpr (Tile.head_dim > 0) {
+      Products::template wait<1>(scores);
+      rings_.keys.release(steps_);
+    }
     if (is_last) rings_.queries[group_].release(0);
     mask.apply(scores, key);
     const bool must_correct = now_.softmax.template weigh<kWeightSlack<T>>(scores);
@@ -110,6 +112,23 @@ class Warpgroup {
     }
     adds_ = !is_first;
     ++steps_;
+  }
+
+  // It takes the turn.
+  __device__ void start_scores(typename Products::Scores& scores) {
+    if constexpr (Tile.head_dim > 0) {
+      rings_.keys.wait_for_matrix(steps_);
+      wait_for_turn();
+      Products::start_scores(scores, Rings::Queries::address(buffers_.queries[group_], 0),
+                             Rings::Keys::address(buffers_.keys, steps_));
+    } else {
+      for_count<Tile.keys / 8>([&](int i) {
+        Floats<4> four = widen(load_once<4>(reinterpret_cast<const float*>(stored_)));
+        for_each(four, [&](float score, int j) { scores[4 * i + j] = score; });
+        stored_ += kStoredThreads;
+      });
+      wait_for_turn();
+    }
   }
 
   __device__ void wait_for_values() const {
@@ -161,6 +180,7 @@ class Warpgroup {
   int group_;
   unsigned steps_ = 0;
   bool adds_ = false;
+  const Pack<float, 4>* stored_ = nullptr;
   Piece now_;
   Piece before_;
   Products products_;
@@ -181,8 +201,7 @@ __global__ void __launch_bounds__((kTileAt<Index>.groups + 1) * kGroupThreads, 1
     hopper_attention_kernel(const __grid_constant__ AttentionArguments arguments,
                             const __grid_constant__ TensorMaps maps) {
   constexpr HopperTile kTile = kTileAt<Index>;
-  extern __shared__ __align__(1024) char hopper_storage[];
-  auto& shared = *reinterpret_cast<HopperShared<kTile>*>(hopper_storage);
+  auto& shared = hopper_shared<HopperShared<kTile>>();
   if (threadIdx.x == 0) {
     for (const CUtensorMap* map : {&maps.q, &maps.k, &maps.v}) cute::prefetch_tma_descriptor(map);
     shared.rings.init();

@@ -23,6 +23,12 @@ struct TensorMaps {
   CUtensorMap v;
 };
 
+template <class Shared>
+__device__ Shared& hopper_shared() {
+  extern __shared__ __align__(1024) char hopper_storage[];
+  return *reinterpret_cast<Shared*>(hopper_storage);
+}
+
 // Buffers that the loader fills in turn, each with a matrix in one or two parts.
 template <int Stages, int Rows, int Columns, int Parts>
 struct Ring {
@@ -32,7 +38,7 @@ struct Ring {
   static constexpr int kBytes = Parts * kPartBytes;
 
   struct Buffers {
-    alignas(1024) char stages[Stages][kBytes];
+    alignas(1024) char stages[Stages][kBytes == 0 ? 1 : kBytes];
   };
 
   cutlass::arch::ClusterTransactionBarrier full[Stages];
@@ -72,9 +78,10 @@ struct Ring {
 
   __device__ static void prefetch(const CUtensorMap& map, int head, int row) {
 #pragma unroll
-    for (int slab = 0; slab < Parts * kSlabs; ++slab)
-      cute::SM90_TMA_LOAD_3D::PREFETCH::copy(&map, slab % kSlabs * kSlabColumns, row,
-                                             head * Parts + slab / kSlabs);
+    for (int part = 0; part < Parts; ++part) {
+      for (int column = 0; column < Columns; column += kSlabColumns)
+        cute::SM90_TMA_LOAD_3D::PREFETCH::copy(&map, column, row, head * Parts + part);
+    }
   }
 };
 
@@ -126,8 +133,10 @@ struct Pipeline {
       // There is always a step, if only with all its keys forbidden.
       for (int first = next.first_key; first == next.first_key || first < next.end_key;
            first += Tile.keys) {
-        keys.wait_for_room(steps);
-        keys.load(buffers.keys, steps, maps.k, next.head, first, 0);
+        if constexpr (Tile.head_dim > 0) {
+          keys.wait_for_room(steps);
+          keys.load(buffers.keys, steps, maps.k, next.head, first, 0);
+        }
         load_earlier_values();
         if (first == next.first_key) post(buffers, maps, next, pieces++);
         head = next.head;
@@ -147,7 +156,9 @@ struct Pipeline {
     for (int group = 0; group < Tile.groups; ++group) {
       queries[group].wait_for_room(nth);
       work[group] = next;
-      if (next.exists()) {
+      if constexpr (Tile.head_dim == 0) {
+        queries[group].full[0].arrive();
+      } else if (next.exists()) {
         queries[group].load(buffers.queries[group], nth, maps.q, next.head,
                             next.first_row + group * kGroupRows, 0);
       } else {

@@ -69,32 +69,46 @@ struct SplitArguments {
   Matrices matrices[3];
   int unit_parts;
   float scale;
-  float* column_maxima;  // [head, k or v, part, column]
+  int unit_pitch;
+  std::uint32_t* column_exponents;  // the largest, as bytes: [head, k or v, part, column]
   float* row_units;
   float* column_units;
   int* is_too_wide;
 
-  __device__ float* maxima_of(int head, Which which, int part) const {
-    return column_maxima +
-           ((std::int64_t{2} * head + (which == kV ? 1 : 0)) * unit_parts + part) * kWidestSplit;
+  __device__ std::uint32_t* exponents_of(int head, int which, int part) const {
+    return column_exponents +
+           ((std::int64_t{2} * head + (which == kV ? 1 : 0)) * unit_parts + part) *
+               (unit_pitch / 4);
   }
 };
 
-// The power of two at or below a magnitude, such that its reciprocal is a normal number too.
-__device__ float unit_of(float magnitude) {
-  return __uint_as_float(min(max(__float_as_uint(magnitude) >> 23, 1U), 253U) << 23);
+// Those of four columns. It is a statistic for merge_columns.
+struct Exponents {
+  std::uint32_t bytes = 0;
+
+  __device__ void join(Exponents part) { bytes = __vmaxu4(bytes, part.bytes); }
+  __device__ Exponents across(const Lanes& lanes) const {
+    Exponents all = *this;
+    for (int distance = 1; distance < lanes.count; distance *= 2)
+      all.join({__shfl_xor_sync(~0U, all.bytes, distance)});
+    return all;
+  }
+};
+
+__device__ unsigned exponent_of(float magnitude) { return __float_as_uint(magnitude) >> 23; }
+
+// Its power of two, such that the reciprocal is a normal number too.
+__device__ float unit_of(unsigned exponent) {
+  return __uint_as_float(min(max(exponent, 1U), 253U) << 23);
 }
 
 __global__ void __launch_bounds__(kThreads)
-    column_maxima_kernel(const __grid_constant__ SplitArguments arguments) {
-  __shared__ unsigned maxima[kWidestSplit];
-  static_assert(kWidestSplit == kThreads);
+    column_exponents_kernel(const __grid_constant__ SplitArguments arguments) {
+  __shared__ uint2 of_threads[kThreads];
   const Which which = blockIdx.x % 2 == 0 ? kK : kV;
   const int part = blockIdx.x / 2 % arguments.unit_parts;
   const int head = blockIdx.x / 2 / arguments.unit_parts;
   const Matrices& matrices = arguments.matrices[which];
-  maxima[threadIdx.x] = 0;
-  __syncthreads();
   wait_for_previous_kernel();
   if (blockIdx.x == 0 && threadIdx.x == 0) *arguments.is_too_wide = 0;
   Floats<kRun> own{};
@@ -106,73 +120,104 @@ __global__ void __launch_bounds__(kThreads)
     for (const Floats<kRun>& run : runs)
       for_each(own, [&](float& most, int i) { most = fmaxf(most, fabsf(run[i])); });
   }
-  // Magnitudes order as their bits do.
-  for_each(own, [&](float most, int i) {
-    atomicMax(&maxima[matrices.own_column() + i], __float_as_uint(most));
-  });
+  std::uint32_t words[2]{};
+  for_each(own, [&](float most, int i) { words[i / 4] |= exponent_of(most) << i % 4 * 8; });
+  of_threads[threadIdx.x] = {words[0], words[1]};
   __syncthreads();
-  arguments.maxima_of(head, which, part)[threadIdx.x] = __uint_as_float(maxima[threadIdx.x]);
+  const int quads = 2 << matrices.lane_bits;
+  merge_columns<Exponents>(
+      quads, kThreads >> matrices.lane_bits, min(kThreads / quads, kWarp),
+      [&](int row, int quad) {
+        return Exponents{reinterpret_cast<std::uint32_t*>(of_threads)[row * quads + quad]};
+      },
+      [&](int quad, Exponents all) {
+        arguments.exponents_of(head, which, part)[quad] = all.bytes;
+      });
 }
 
-__device__ void scale_queries(const SplitArguments& arguments, int head, int row,
-                              const Floats<kRun>& units, Floats<kRun>& run) {
+// All the block's threads must take part.
+__device__ void scale_queries(const SplitArguments& arguments, int head, int first_row,
+                              const Floats<kRun>& units, Floats<kRun> (&runs)[kRowsEach]) {
+  __shared__ float of_warps[kRowsEach][kThreads / kWarp];
   const Matrices& q = arguments.matrices[kQ];
-  float most = 0;
-  for_each(run, [&](float& value, int i) { most = fmaxf(most, fabsf(value *= units[i])); });
-  most = Lanes{1 << q.lane_bits}.max(most);
-  const float share = reciprocal(unit_of(most));
-  for_each(run, [&](float& value, int) { value *= share; });
-  if (row >= q.rows || q.own_column() > 0) return;
-  arguments.row_units[std::int64_t{head} * q.rows + row] = unit_of(most) / (kPartLift * kPartLift);
-  // A tiny unit would lose bits as it is lowered.
-  if (most * fabsf(arguments.scale) > kLargestTerm || fabsf(arguments.scale) > 0x1p64F)
-    *arguments.is_too_wide = 1;
+  const int warps = 1 << q.lane_bits >> 5;  // that share a row, if any do
+  float most[kRowsEach]{};
+  for_count<kRowsEach>([&](int i) {
+    for_each(runs[i],
+             [&](float& value, int j) { most[i] = fmaxf(most[i], fabsf(value *= units[j])); });
+    most[i] = Lanes{min(1 << q.lane_bits, kWarp)}.max(most[i]);
+    if (warps > 1 && threadIdx.x % kWarp == 0) of_warps[i][threadIdx.x / kWarp] = most[i];
+  });
+  if (warps > 1) __syncthreads();
+  for_count<kRowsEach>([&](int i) {
+    for (int other = 1; other < warps; ++other)
+      most[i] = fmaxf(most[i], of_warps[i][threadIdx.x / kWarp ^ other]);
+    const float unit = unit_of(exponent_of(most[i]));
+    for_each(runs[i], [share = reciprocal(unit)](float& value, int) { value *= share; });
+    const int row = q.own_row(first_row, i);
+    if (row >= q.rows || q.own_column() > 0) return;
+    arguments.row_units[std::int64_t{head} * q.rows + row] = unit / (kPartLift * kPartLift);
+    // A huge scale would show what a tiny unit loses as it is lowered.
+    if (most[i] * fabsf(arguments.scale) > kLargestTerm || fabsf(arguments.scale) > 0x1p64F)
+      *arguments.is_too_wide = 1;
+  });
+}
+
+// Gives the number of values that lose bits.
+__device__ int scale_columns(Floats<kRun> units, Floats<kRun> (&runs)[kRowsEach]) {
+  for_each(units, [](float& unit, int) { unit = reciprocal(unit); });
+  int tiny = 0;
+  for_count<kRowsEach>([&](int i) {
+    for_each(runs[i], [&](float& value, int j) {
+      tiny += value != 0 && fabsf(value * units[j]) < 0x1p-15F ? 1 : 0;
+      value *= units[j];
+    });
+  });
+  return tiny;
 }
 
 __global__ void __launch_bounds__(kThreads)
     split_parts_kernel(const __grid_constant__ SplitArguments arguments, const Divisor blocks) {
-  __shared__ alignas(16) float all_units[kWidestSplit];
+  __shared__ std::uint32_t exponents[kWidestSplit / 4];
   // The last heads first, as those are still in L2.
-  auto [head, block] = blocks.divide(gridDim.x - 1 - blockIdx.x);
+  const auto place = blocks.divide(gridDim.x - 1 - blockIdx.x);
+  const int head = place.quotient;
+  int block = place.remainder;
   int which = kQ;
   for (; block >= arguments.matrices[which].blocks; ++which)
     block -= arguments.matrices[which].blocks;
   const Matrices& matrices = arguments.matrices[which];
   const int first_row = block * matrices.rows_at_once();
-  const int columns = kRun << matrices.lane_bits;
-  wait_for_previous_kernel();
+  const int quads = 2 << matrices.lane_bits;
+  // The kernel before only reads these tensors, and has waited for whatever wrote them.
   Floats<kRun> runs[kRowsEach];
   matrices.load(head, first_row, runs);
-  merge_columns<Largest>(
-      columns, arguments.unit_parts, min(kThreads / columns, 4),
-      [&, head = head](int part, int column) {
-        return Largest{arguments.maxima_of(head, Which(which), part)[column]};
+  wait_for_previous_kernel();
+  merge_columns<Exponents>(
+      quads, arguments.unit_parts, min(kThreads / quads, kMostUnitParts / 4),
+      [&](int part, int quad) {
+        return Exponents{arguments.exponents_of(head, which, part)[quad]};
       },
-      [&, head = head](int column, Largest most) {
-        all_units[column] = unit_of(most.value);
-        if (which == kV && first_row == 0)
-          arguments.column_units[std::int64_t{head} * kWidestSplit + column] = all_units[column];
-      });
+      [&](int quad, Exponents all) { exponents[quad] = all.bytes; });
   __syncthreads();
-  Floats<kRun> units = widen(load_pack<kRun>(all_units + matrices.own_column()));
-  if (which != kQ) for_each(units, [](float& unit, int) { unit = reciprocal(unit); });
-  int tiny = 0;
-#pragma unroll
-  for (int i = 0; i < kRowsEach; ++i) {
-    if (which == kQ) {
-      scale_queries(arguments, head, matrices.own_row(first_row, i), units, runs[i]);
-    } else {
-      for_each(runs[i], [&](float& value, int j) {
-        tiny += value != 0 && fabsf(value * units[j]) < 0x1p-15F ? 1 : 0;
-        value *= units[j];
-      });
-    }
-    matrices.store(head, matrices.own_row(first_row, i), runs[i]);
+  Floats<kRun> units;
+  for_each(units, [&](float& unit, int i) {
+    unit = unit_of(exponents[matrices.own_column() / 4 + i / 4] >> i % 4 * 8 & 0xff);
+  });
+  if (which == kQ) {
+    scale_queries(arguments, head, first_row, units, runs);
+  } else {
+    // One here and there is chance. Several together are a row or column on a scale of its own.
+    const int own_values = min(matrices.rows, kRowsEach) * min(matrices.columns, kRun);
+    if (scale_columns(units, runs) >= (own_values < 4 ? 1 : 4) && which == kV)
+      *arguments.is_too_wide = 1;
   }
-  // One here and there is chance. Several together are a row or column on a scale of its own.
-  const int own_rows = min(matrices.rows - matrices.own_row(first_row, 0), kRowsEach);
-  if (which == kV && tiny >= (own_rows * min(matrices.columns, kRun) < 4 ? 1 : 4))
-    *arguments.is_too_wide = 1;
+  if (which == kV && matrices.own_row(first_row, 0) == 0)
+    store_pack(
+        arguments.column_units + std::int64_t{head} * arguments.unit_pitch + matrices.own_column(),
+        narrow<float>(units));
+  for_count<kRowsEach>(
+      [&](int i) { matrices.store(head, matrices.own_row(first_row, i), runs[i]); });
 }
 
 Matrices describe_matrices(const void* values, void* parts, int rows, int columns) {
@@ -195,7 +240,7 @@ const int* start_hopper(AttentionArguments& arguments, const AttentionPlan& plan
   if (arguments.problem.dtype != Dtype::f32) {
     const auto start = arguments.problem.dtype == Dtype::f16 ? start_hopper_tile<__half>
                                                              : start_hopper_tile<__nv_bfloat16>;
-    start(arguments, plan.tile, {t.q, t.k, t.v}, stream);
+    start(arguments, plan, {t.q, t.k, t.v}, stream);
     return nullptr;
   }
   const AttentionWorkspace layout(arguments.problem, plan);
@@ -208,7 +253,8 @@ const int* start_hopper(AttentionArguments& arguments, const AttentionPlan& plan
        describe_matrices(t.v, at(layout.parts[kV]), arguments.keys, arguments.v_dim)},
       layout.unit_parts,
       arguments.scale,
-      at(layout.column_maxima),
+      arguments.unit_pitch,
+      reinterpret_cast<std::uint32_t*>(at(layout.column_exponents)),
       at(layout.row_units),
       at(layout.column_units),
       reinterpret_cast<int*>(at(layout.is_too_wide))};
@@ -216,12 +262,12 @@ const int* start_hopper(AttentionArguments& arguments, const AttentionPlan& plan
   const std::int64_t heads = arguments.problem.heads();
   const Divisor blocks(q.blocks + k.blocks + v.blocks);
   start_kernel(Plan{.threads = kThreads, .groups = 2 * heads * layout.unit_parts}, stream,
-               column_maxima_kernel, split);
+               column_exponents_kernel, split);
   start_kernel(Plan{.threads = kThreads, .groups = heads * blocks.value}, stream,
                split_parts_kernel, split, blocks);
   arguments.row_units = split.row_units;
   arguments.column_units = split.column_units;
-  start_hopper_tile<float>(arguments, plan.tile, {q.parts, k.parts, v.parts}, stream);
+  start_hopper_tile<float>(arguments, plan, {q.parts, k.parts, v.parts}, stream);
   return split.is_too_wide;
 }
 

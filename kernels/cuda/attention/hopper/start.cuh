@@ -16,7 +16,7 @@ using HopperOperands = std::array<const void*, 3>;
 
 // Each is built apart, to share out the time that they take to compile.
 template <class T>
-void start_hopper_tile(const AttentionArguments& arguments, int tile,
+void start_hopper_tile(const AttentionArguments& arguments, const AttentionPlan& plan,
                        const HopperOperands& operands, cudaStream_t stream);
 
 }  // namespace opbench::cuda

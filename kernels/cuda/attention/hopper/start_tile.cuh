@@ -26,32 +26,51 @@ inline CUtensorMap map_matrices(const void* data, std::uint64_t matrices, std::u
   return map;
 }
 
-template <class T, int Index = 0>
-void start_tile_from(const AttentionArguments& arguments, int tile, const HopperOperands& operands,
-                     cudaStream_t stream) {
+template <class T>
+void store_scores(const AttentionArguments& arguments, TensorMaps maps, const void* keys, int tiles,
+                  cudaStream_t stream) {
+  maps.k = map_matrices(keys, arguments.problem.heads() * Pipeline<ScoresShared<T>::kTile>::kParts,
+                        arguments.keys, arguments.head_dim, kStoredKeys);
+  const Divisor key_tiles(ceil_div(arguments.keys, kStoredKeys));
+  const Plan grid{.threads = kStoredThreads + kWarp,
+                  .groups = std::int64_t{tiles} * key_tiles.value,
+                  .shared_bytes = sizeof(ScoresShared<T>)};
+  start_kernel(grid, stream, scores_kernel<T>, arguments, maps, key_tiles);
+}
+
+template <class T, int Index>
+void start_tile(AttentionArguments arguments, const AttentionPlan& plan,
+                const HopperOperands& operands, cudaStream_t stream) {
   constexpr HopperTile kTile = kHopperTiles[Index];
-  if constexpr (kTile.is_f32 == std::is_same_v<T, float>) {
-    if (tile == Index) {
-      const std::int64_t matrices = arguments.problem.heads() * Pipeline<kTile>::kParts;
-      const TensorMaps maps{
-          map_matrices(operands[0], matrices, arguments.rows, arguments.head_dim, kGroupRows),
-          map_matrices(operands[1], matrices, arguments.keys, arguments.head_dim, kTile.keys),
-          map_matrices(operands[2], matrices, arguments.keys, arguments.v_dim, kTile.keys)};
-      static_assert(sizeof(HopperShared<kTile>) <= 226 * 1024);
-      const Plan grid{.threads = (kTile.groups + 1) * kGroupThreads,
-                      .groups = arguments.schedule.blocks,
-                      .shared_bytes = sizeof(HopperShared<kTile>)};
-      return start_kernel(grid, stream, hopper_attention_kernel<T, Index>, arguments, maps);
-    }
+  static_assert(sizeof(HopperShared<kTile>) <= 226 * 1024);
+  const std::int64_t matrices = arguments.problem.heads() * Pipeline<kTile>::kParts;
+  const TensorMaps maps{
+      map_matrices(operands[0], matrices, arguments.rows, arguments.head_dim, kGroupRows),
+      map_matrices(operands[1], matrices, arguments.keys, arguments.head_dim, kTile.keys),
+      map_matrices(operands[2], matrices, arguments.keys, arguments.v_dim, kTile.keys)};
+  for (const AttentionSchedule& pass : passes_of(plan)) {
+    arguments.schedule = pass;
+    if constexpr (kTile.head_dim == 0)
+      store_scores<T>(arguments, maps, operands[1], pass.units / (pass.column_tiles * pass.splits),
+                      stream);
+    const Plan grid{.threads = (kTile.groups + 1) * kGroupThreads,
+                    .groups = pass.blocks,
+                    .shared_bytes = sizeof(HopperShared<kTile>)};
+    start_kernel(grid, stream, hopper_attention_kernel<T, Index>, arguments, maps);
   }
-  if constexpr (Index + 1 < kHopperTiles.size())
-    start_tile_from<T, Index + 1>(arguments, tile, operands, stream);
 }
 
 template <class T>
-void start_hopper_tile(const AttentionArguments& arguments, int tile,
+void start_hopper_tile(const AttentionArguments& arguments, const AttentionPlan& plan,
                        const HopperOperands& operands, cudaStream_t stream) {
-  start_tile_from<T>(arguments, tile, operands, stream);
+  const auto start_if_chosen = [&]<int Index>(std::integral_constant<int, Index>) {
+    if constexpr (kHopperTiles[Index].is_f32 == std::is_same_v<T, float>) {
+      if (plan.tile == Index) start_tile<T, Index>(arguments, plan, operands, stream);
+    }
+  };
+  [&]<int... Index>(std::integer_sequence<int, Index...>) {
+    (start_if_chosen(std::integral_constant<int, Index>()), ...);
+  }(std::make_integer_sequence<int, kHopperTiles.size()>());
 }
 
 }  // namespace opbench::cuda

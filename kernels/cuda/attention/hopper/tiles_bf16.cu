@@ -2,7 +2,7 @@
 
 namespace opbench::cuda {
 
-template void start_hopper_tile<__nv_bfloat16>(const AttentionArguments&, int,
+template void start_hopper_tile<__nv_bfloat16>(const AttentionArguments&, const AttentionPlan&,
                                                const HopperOperands&, cudaStream_t);
 
 }  // namespace opbench::cuda

@@ -2,7 +2,7 @@
 
 namespace opbench::cuda {
 
-template void start_hopper_tile<float>(const AttentionArguments&, int, const HopperOperands&,
-                                       cudaStream_t);
+template void start_hopper_tile<float>(const AttentionArguments&, const AttentionPlan&,
+                                       const HopperOperands&, cudaStream_t);
 
 }  // namespace opbench::cuda
