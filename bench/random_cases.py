@@ -107,12 +107,42 @@ def channel_case(rng: random.Random, op: str, smallest: float, largest: float) -
     return case
 
 
+def attention_case(rng: random.Random, largest: float) -> Case:
+    """Of at most about 100 flops for each byte that is allowed."""
+
+    def between(low: float, high: float) -> int:
+        return round(math.exp(rng.uniform(math.log(low), math.log(high))))
+
+    while True:
+        size = rng.choice([32, 40, 64, 64, 64, 72, 80, 96, 128, 128, 128, 128, 160, 192, 256, 512])
+        size = between(8, 1024) if rng.random() < 0.1 else size
+        size = 8 * between(32, 128) if rng.random() < 0.08 else size
+        batch, kv_heads = rng.choice([1, 1, 1, 2, 4, 16, 64]), between(0.6, 24)
+        heads, kind = kv_heads * rng.choice([1, 1, 1, 4, 8]), rng.random()
+        queries = between(16, 8000) if kind < 0.78 else between(0.6, 16)
+        keys = queries if kind < 0.55 else between(30, 40000)
+        dtype = rng.choice(["f32", "bf16"])
+        cost = 3 if dtype == "f32" else 1
+        elements = batch * size * max(heads * queries, kv_heads * keys)
+        if cost * 4 * batch * heads * queries * keys * size > 100 * largest or 16 * elements > largest:
+            continue
+        case: Case = {"op": "attention", "shape": [batch, heads, queries, size], "dtype": dtype}
+        case.update(kv_heads=kv_heads, kv_len=keys)
+        if rng.random() < 0.3:
+            case["causal"] = "bottom_right"
+        if rng.random() < 0.15:
+            case["mask_type"] = rng.choice(["bool", "additive"])
+        return case
+
+
 def family_cases(ops: list[str], options: argparse.Namespace) -> list[Case]:
     rng = random.Random(options.seed)
     cases: list[Case] = []
     for _ in range(options.count):
         op = rng.choice(ops)
-        if op in CHANNEL_OPERATORS:
+        if op == "attention":
+            cases.append(attention_case(rng, options.largest))
+        elif op in CHANNEL_OPERATORS:
             cases.append(channel_case(rng, op, options.smallest, options.largest))
         elif op in ROW_NORMS + ROW_GRADIENTS:
             cases.append(row_case(rng, op, options.largest))
@@ -122,6 +152,7 @@ def family_cases(ops: list[str], options: argparse.Namespace) -> list[Case]:
 
 
 FAMILIES = {
+    "attention": ["attention"],
     "row-norms": ROW_NORMS,
     "row-gradients": ROW_GRADIENTS,
     "channels": CHANNEL_OPERATORS,

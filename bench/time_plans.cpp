@@ -45,13 +45,6 @@ struct Candidate {
   std::function<void(const Buffers&, cudaStream_t)> launch;
 };
 
-// Its model is not fitted to terms, so the estimate itself is shown.
-std::array<double, 1> cost_terms(const cuda::AttentionWorkload& work,
-                                 const cuda::AttentionPlan& plan,
-                                 const cuda::DeviceLimits& device) {
-  return {plan_cost(work, plan, device)};
-}
-
 // Half are those that the model likes best; the rest are drawn at random, to show where it errs.
 template <class Work, class Launch>
 std::vector<Candidate> shortlist(const Work& work, std::size_t count, Launch launch) {
@@ -64,9 +57,7 @@ std::vector<Candidate> shortlist(const Work& work, std::size_t count, Launch lau
   }
   std::vector<Candidate> chosen;
   for (const auto& [cost, candidate] : by_cost) {
-    const bool is_hopeless = std::is_same_v<Work, cuda::AttentionWorkload> &&
-                             cost.first > 1.7 * by_cost.begin()->first.first;
-    if (chosen.size() < 8 * count && !is_hopeless) chosen.push_back(candidate);
+    if (chosen.size() < 8 * count) chosen.push_back(candidate);
   }
   if (chosen.size() <= count) return chosen;
   std::shuffle(chosen.begin() + static_cast<int>(count / 2), chosen.end(),

@@ -158,7 +158,7 @@ const Registration<Operator> registration({
                        },
                        resize,
                        {1, 720720, 1, 64},
-                       64},
+                       {{32, 32, 128, 1024, 513}, {32, 32, 64, 1024, 1025}}},
     .in_torch = in_torch,
     .hard_fills = hard_fills(),
     .attributes_of_file = attributes_of_file,

@@ -6,8 +6,7 @@
 namespace opbench::attention {
 namespace {
 
-// Its fused kernels want four dimensions, and take a causal rule or a mask but not both. With few
-// queries, the heads of a group are faster taken as more queries.
+// Its fused kernels want four dimensions, and take a causal rule or a mask but not both.
 constexpr const char* kSource =
     R"(Q, K, V = (t if t.dim() == 4 else t[None, None] for t in (q, k, v))
 L, group = Q.shape[2], Q.shape[1] // max(kv_heads, 1)

@@ -80,7 +80,7 @@ struct Extents {
   // A size is 0 if the kernel is not told about it. Attributes at their shape's default are absent.
   std::function<void(Problem&, const Sizes&)> resize;
   Shape unshaped = {1, 11531520};  // never run; it suits every usual number of groups
-  std::int64_t room = 1;           // multiplies the largest product that is tried
+  std::vector<Sizes> huge;         // past 2^31 elements, if long or many rows will not do
 };
 
 // Three sizes as [outer, dim, inner], with 1 for 0.
@@ -116,7 +116,7 @@ struct Operator {
   std::vector<HardFill> hard_fills = {{"uniform"}, {"wide"}, {"offset"}, {"zeros"}};
   std::function<AxisView(const Problem&)> slices;  // of the first tensor, if it has any
 
-  // What the type of an input's file says about attributes that the user did not give.
+  // What an input's file, of f32 or of whole numbers, says about attributes that were not given.
   std::function<std::map<std::string, AttributeValue>(const std::string& tensor, const TensorType&)>
       attributes_of_file;
 

@@ -20,7 +20,7 @@ files '*.sh' .ci/run | xargs -0 shellcheck
 ruff check --quiet
 ruff format --quiet --check
 files '*.py' ':!tests' | xargs -0 mypy
-check-jsonschema --schemafile configs/spec.schema.json configs/{smoke,benchmark,norms,training,models}.json
+check-jsonschema --schemafile configs/spec.schema.json configs/{smoke,benchmark,norms,training,models,attention,attention-varied}.json
 
 tidy() { if (($# > 0)); then printf '%s\0' "$@"; else files '*.cpp' '*.cu'; fi; }
 # The packaged clang-tidy has no omp.h, and GCC's other private headers would confuse it.

@@ -3,6 +3,7 @@
 #include <cfloat>
 #include <cmath>
 
+#include "app/run/trial.hpp"
 #include "app/spec/keys.hpp"
 #include "reference/attention.hpp"
 #include "reference/number_format.hpp"
@@ -144,6 +145,21 @@ TEST_P(AttentionKernel, F32OfAnyAndMixedMagnitudes) {
   for (const Change& change : changes) {
     for (const char* shape : {"512x32", "1x16x512x64"})
       expect_right_with(fmt::format("attention shape={} causal=top_left", shape), change);
+  }
+}
+
+TEST_P(AttentionKernel, RunsGiveTheSameBitsAndTheBaselinesAreRight) {
+  Backend& backend = *shared_backend(GetParam());
+  MemoryPool pool(backend);
+  for (const std::string form :
+       {"shape=1x4x500x64 causal=bottom_right kv_len=300", "shape=2x8x1x128 kv_len=3000 kv_heads=2",
+        "shape=200x520 mask_type=bool fill=masked"}) {
+    const std::string line = "attention repeat=20 no_time=true " + form +
+                             (GetParam() == "cuda" ? " baseline=cublas" : "");
+    const Result result = run_trial(case_from(line), backend, pool).result;
+    EXPECT_EQ(result.kernel.status, Status::pass) << line;
+    EXPECT_EQ(result.kernel.same_bits, true) << line;
+    for (const Measurement& baseline : result.baselines) EXPECT_EQ(baseline.message, "") << line;
   }
 }
 

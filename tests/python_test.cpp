@@ -73,6 +73,13 @@ TEST_P(Python, TorchAgreesWithTheChannelNormsAndGradients) {
       run("batch_norm_gather_stats --shape 5x70 --kernel torch --baseline none --no-time").code, 0);
 }
 
+TEST_P(Python, TorchAgreesWithAttention) {
+  const Finished sweep = run(
+      "attention --shape 2x4x24x16 --kv-heads 2 --kv-len 16,40 --causal none,top_left,bottom_right "
+      "--mask-type none,bool,additive --kernel torch --baseline none --no-time");
+  EXPECT_EQ(sweep.code, 0) << sweep.err;
+}
+
 TEST_P(Python, TheReferencesAgreeWithTorchInF64) {
   std::vector<std::string> lines = row_norm_names();
   lines.insert(lines.end(),
@@ -91,6 +98,11 @@ TEST_P(Python, TheReferencesAgreeWithTorchInF64) {
     for (const char* layout : {"first", "last"})
       lines.push_back(op + " shape=5x6x7x12 layout=channels_" + layout);
   }
+  for (const std::string form :
+       {"", " causal=top_left kv_len=50 scale=1", " causal=bottom_right kv_len=20 v_dim=7",
+        " kv_heads=2 mask_type=bool mask_shape=B1LS fill=masked",
+        " mask_type=additive mask_shape=1H1S dtype=bf16"})
+    lines.push_back("attention shape=2x4x33x24" + form);
   const Scratch scratch;
   nlohmann::json spec;
   for (const std::string& line : lines) {

@@ -75,7 +75,23 @@ def channel_norm(op, t, a):
     return {**out, "y": y.movedim(1, -1) if last else y}
 
 
+def attention(t, a):
+    q, length, keys = t["q"], t["q"].shape[2], a["kv_len"]
+    k, v = (t[name].repeat_interleave(q.shape[1] // a["kv_heads"], 1) for name in "kv")
+    mask = t.get("mask", torch.zeros(1))
+    mask = mask.log() if a["mask_type"] == "bool" else mask
+    offset = {"none": keys, "top_left": 0, "bottom_right": keys - length}[a["causal"]]
+    mask = mask + torch.ones(length, keys).double().tril(offset).log()
+    if hasattr(functional, "scaled_dot_product_attention"):  # from PyTorch 2.0
+        y = functional.scaled_dot_product_attention(q, k, v, mask, scale=a["scale"])
+    else:
+        y = (q @ k.transpose(2, 3) * a["scale"] + mask).softmax(-1) @ v
+    return {"y": y.nan_to_num()}  # older versions give NaN for a row with no key
+
+
 def forward(op, t, a):
+    if op == "attention":
+        return attention(t, a)
     if "softmax" in op:
         return {"y": getattr(torch, op)(t["x"], a["axis"])}
     return (channel_norm if "layout" in a else row_norm)(op, t, a)

@@ -11,8 +11,26 @@ namespace opbench {
 
 using std::int64_t;
 
+namespace {
+
 constexpr const char* kNoSize =
     "the call names no size, so check cannot vary them; give its one shape with --shape";
+
+// In a product of matrices, this many multiplications count as one element.
+constexpr int64_t kProductsPerElement = 8;
+
+double work_of(const Case& test) {
+  constexpr int64_t kLeastForARow = 32;
+  if (!test.op->multiplies_matrices) return static_cast<double>(element_count(test.problem.shape));
+  double work = test.op->flops(test.problem) / (2 * kProductsPerElement);
+  for (const TensorType& type : test.op->tensor_types(test.problem)) {
+    const int64_t rows = element_count(std::span(type.shape).first(type.shape.size() - 1));
+    work = std::max(work, static_cast<double>(std::max(type.elements(), kLeastForARow * rows)));
+  }
+  return work;
+}
+
+}  // namespace
 
 Probes::Probes(std::vector<Case> bases, bool fixed_shape, const Assumptions& assumptions)
     : bases_(std::move(bases)), assumptions_(&assumptions), random_(bases_.front().seed) {
@@ -127,14 +145,18 @@ std::optional<Case> Probes::next(int64_t most_elements) {
     Case test = pick(bases_);
     if (!extents_.empty()) {
       // Assumptions may demand more than was asked for, so the room grows with the tries.
-      const auto sizes = random_sizes(
-          (test.op->extents ? test.op->extents->room : 1) * most_elements << (attempt / 200));
+      const int64_t room = most_elements << (attempt / 200);
+      const auto sizes =
+          random_sizes(test.op->multiplies_matrices ? kProductsPerElement * room : room);
       if (!sizes) continue;
       test = resized(test, *sizes);
+      // One size may set another.
+      if (!assumptions_->allow(test) ||
+          (test.op->multiplies_matrices && work_of(test) > static_cast<double>(room)))
+        continue;
     }
     add_hardship(test);
-    test.repeats =
-        std::max<int64_t>(test.repeats, element_count(test.problem.shape) <= 1 << 16 ? 20 : 3);
+    test.repeats = std::max<int64_t>(test.repeats, work_of(test) <= 1 << 16 ? 20 : 3);
     if (!assumptions_->allow(test)) continue;
     test.seed = ++count_;
     return test;
@@ -147,13 +169,18 @@ std::vector<Case> Probes::huge() {
   const auto narrowest =
       std::ranges::min_element(bases_, {}, [](const Case& c) { return size_of(c.problem.dtype); });
   std::vector<Case> cases;
-  const auto add_first_allowed = [&](const std::vector<AxisView>& views) {
-    for (const AxisView& view : views) {
-      const Case test = resized(*narrowest, {view.outer, view.dim, view.inner});
-      if (assumptions_->allow(test)) return cases.push_back(test);
+  const auto add_first_allowed = [&](const std::vector<Sizes>& choices) {
+    for (const Sizes& sizes : choices) {
+      const Case test = resized(*narrowest, sizes);
+      if (assumptions_->allow(test) && element_count(test.problem.shape) >= int64_t{1} << 31)
+        return cases.push_back(test);
     }
   };
-  std::vector<AxisView> many_rows;
+  if (const auto& extents = narrowest->op->extents; extents && !extents->huge.empty()) {
+    add_first_allowed(extents->huge);
+    return cases;
+  }
+  std::vector<Sizes> many_rows;
   std::vector<int64_t> widths = assumptions_->landmarks();
   widths.insert(widths.begin(), {1024, 256, 4096});
   for (const int64_t width : widths)

@@ -18,9 +18,8 @@ struct NpyHeader {
   std::size_t data_offset = 0;
 
   [[nodiscard]] Dtype natural_dtype() const {
-    for (const auto& [name, dtype] :
-         {std::pair("f2", Dtype::f16), std::pair("i1", Dtype::i8), std::pair("u1", Dtype::u8),
-          std::pair("i4", Dtype::i32), std::pair("b1", Dtype::boolean)}) {
+    for (const auto& [name, dtype] : {std::pair("f2", Dtype::f16), std::pair("i1", Dtype::i8),
+                                      std::pair("u1", Dtype::u8), std::pair("i4", Dtype::i32)}) {
       if (type == name) return dtype;
     }
     return Dtype::f32;

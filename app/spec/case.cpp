@@ -36,8 +36,9 @@ void take_attributes_from_files(Case& test) {
   if (!test.op->attributes_of_file) return;
   for (const auto& [tensor, path] : test.input_files) {
     const NpyHeader header = read_npy_header(path);
+    const bool is_whole = header.type.find_first_of("biu") == 0;
     test.problem.attributes.merge(
-        test.op->attributes_of_file(tensor, {header.shape, header.natural_dtype()}));
+        test.op->attributes_of_file(tensor, {header.shape, is_whole ? Dtype::i32 : Dtype::f32}));
   }
 }
 

@@ -96,7 +96,7 @@ class Fastest:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
                 way()
-        except (RuntimeError, AttributeError):  # it does not take the case, or PyTorch is too old
+        except (RuntimeError, AttributeError, ImportError):  # it refuses, or PyTorch is too old
             return math.inf
         if self.device == "cpu":
             return min(timeit.repeat(way, number=1, repeat=3))

@@ -50,8 +50,9 @@ std::string kind_of(const cuda::ChannelPlan& plan) {
 
 std::string kind_of(const cuda::AttentionPlan& plan) {
   const cuda::AttentionSchedule& schedule = plan.schedule;
-  return fmt::format("{} {} {} {} {} {} {}", plan.tile, passes_of(plan).size() > 1,
-                     plan.key_warps > 1, schedule.splits > 1, schedule.column_tiles > 1,
+  return fmt::format("{} {} {} {} {} {} {} {} {}", plan.tile, plan.copies_operands,
+                     schedule.columns, passes_of(plan).size() > 1, plan.key_warps > 1,
+                     schedule.splits > 1, schedule.column_tiles > 1,
                      static_cast<int>(schedule.order), schedule.turns() > 1);
 }
 
@@ -71,6 +72,15 @@ std::size_t workspace_for(const cuda::BandWork& work, const cuda::BandPlan& plan
 
 std::size_t workspace_for(const cuda::ChannelWork& work, const cuda::ChannelPlan& plan) {
   return channel_workspace_bytes(work, plan);
+}
+
+template <class Work>
+auto plans_for(const Work& work, const cuda::DeviceLimits& device) {
+  if constexpr (std::is_same_v<Work, cuda::AttentionWorkload>) {
+    return possible_plans(work, device);  // small cases stand in for those that each is good for
+  } else {
+    return candidate_plans(work, device);
+  }
 }
 
 class GpuPlans : public ::testing::TestWithParam<std::string> {
@@ -114,7 +124,7 @@ class GpuPlans : public ::testing::TestWithParam<std::string> {
 
     if (!once_only) seen.clear();
     for (const cuda::DeviceLimits& device : {real, tiny}) {
-      for (const auto& plan : cuda::candidate_plans(work, device)) {
+      for (const auto& plan : plans_for(work, device)) {
         if (!seen.insert(kind_of(plan)).second) continue;
         const auto launch = [&](const Buffers& buffers) {
           launch_plan(plan, buffers, static_cast<cudaStream_t>(buffers.stream));

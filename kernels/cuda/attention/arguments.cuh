@@ -22,6 +22,7 @@ struct AttentionArguments {
   bool mask_has_vectors;
   bool y_has_vectors;
   bool keys_fit_l2;  // otherwise what is asked in early may be gone again when it is wanted
+  bool leaves_partial_results;
   float* stored_scores;
   float* partial_results;
   std::int64_t partial_pitch;
@@ -48,7 +49,8 @@ struct AttentionArguments {
                          is_vector_aligned(on.mask)),
         y_has_vectors(is_vector_aligned(on.y) && of.v_dim % 4 == 0),
         keys_fit_l2(4 * bytes_of(of.dtype, of.heads() * of.keys * (of.head_dim + of.v_dim)) <=
-                    current_device_limits().l2_bytes) {
+                    current_device_limits().l2_bytes),
+        leaves_partial_results(plan.leaves_partial_results(of)) {
     const AttentionWorkspace layout(of, plan);
     partial_results =
         reinterpret_cast<float*>(static_cast<char*>(workspace) + layout.partial_results);

@@ -64,9 +64,12 @@ void start_direct(const AttentionArguments& arguments, const AttentionPlan& plan
       .shared_bytes = warps * kWarpRows * kDirectPitch * static_cast<int>(sizeof(float))};
   const bool has_vectors = workload(arguments.problem, arguments.tensors).has_whole_vectors();
   with_element_type(arguments.problem.dtype, [&]<class T>(T) {
-    start_kernel(grid, stream,
-                 has_vectors ? direct_attention_kernel<T, true> : direct_attention_kernel<T, false>,
-                 arguments);
+    constexpr int kNarrow = 8 * kVectorElements<T>;
+    auto kernel = direct_attention_kernel<T, false, kWarpColumns>;
+    if (has_vectors)
+      kernel = plan.schedule.columns == kNarrow ? direct_attention_kernel<T, true, kNarrow>
+                                                : direct_attention_kernel<T, true, kWarpColumns>;
+    start_kernel(grid, stream, kernel, arguments);
   });
 }
 
@@ -105,7 +108,7 @@ void attention_with_plan(const AttentionProblem& problem, const AttentionPlan& p
   } else if constexpr (kBuiltForHopper) {
     is_too_wide = start_hopper(arguments, plan, workspace, stream);
   }
-  if (plan.schedule.splits > 1) merge_splits(arguments, stream);
+  if (arguments.leaves_partial_results) merge_splits(arguments, stream);
   if (is_too_wide == nullptr) return;
   // Values that span more than f16 parts can hold are done again, in parts that have f32's range.
   const AttentionPlan plain = plain_plan(problem);

@@ -12,7 +12,7 @@
 
 namespace opbench::cuda {
 
-template <class T, bool HasVectors>
+template <class T, bool HasVectors, int Columns>
 class DirectWarp {
  public:
   __device__ DirectWarp(const AttentionArguments& arguments, const AttentionWork& work,
@@ -51,10 +51,12 @@ class DirectWarp {
 
   __device__ void step(int first_key) {
     mask_.fetch(first_key);
+    Values values;
+    if constexpr (Columns == kBand) load_values(values, first_key, 0);
     Scores scores = multiply_keys(first_key);
     mask_.apply(scores, first_key);
     if (softmax_.template weigh<kWeightSlack<T>>(scores)) softmax_.correct(results_);
-    add_values(scores, first_key);
+    add_values(scores, values, first_key);
   }
 
   // To 16 rows of kDirectPitch floats.
@@ -65,7 +67,7 @@ class DirectWarp {
       const RowState state = softmax_.whole_row(half);
       if (lane_in_row() == 0) *reinterpret_cast<RowState*>(row + kWarpColumns) = state;
 #pragma unroll
-      for (int tile = 0; tile < kWarpColumns / 8; tile += 4) {
+      for (int tile = 0; tile < Columns / 8; tile += 4) {
 #pragma unroll
         for (int odd = 0; odd < 2; ++odd) {
           Floats<4> values;
@@ -85,6 +87,7 @@ class DirectWarp {
   static constexpr int kProductKeys = 2 * kVector;  // the depth of one product
   static constexpr int kLine = 64 / sizeof(T);      // what one prefetch brings
   using Scores = Floats<kWarpKeys / 2>;
+  using Values = Vector<T>[kWarpKeys / 4];  // a thread's share of a band
   using Left = Fragment<T, 4>;
   using Right = Fragment<T, 2>;
 
@@ -139,21 +142,25 @@ class DirectWarp {
     return scores;
   }
 
-  __device__ void add_values(const Scores& scores, int first_key) {
+  __device__ void load_values(Values& values, int first_key, int band) const {
+    for_count<kWarpKeys / 4>([&](int i) {
+      const T* row =
+          v_ + within(first_key + i / 2 * 8 + 2 * lane_in_row() + i % 2) * arguments_.v_dim;
+      values[i] = load(row, band * kBand + row_in_warp() * kVector, columns_);
+    });
+  }
+
+  // A lone band has been loaded already.
+  __device__ void add_values(const Scores& scores, Values& values, int first_key) {
     constexpr int kProducts = kWarpKeys / kProductKeys;
     Left weights[kProducts];
-    const T* rows[kWarpKeys / 4];
     for_count<kProducts>([&](int i) { weights[i] = weights_fragment<T>(&scores[i * kVector]); });
-    for_count<kWarpKeys / 4>([&](int i) {
-      rows[i] = v_ + within(first_key + i / 2 * 8 + 2 * lane_in_row() + i % 2) * arguments_.v_dim;
-    });
 #pragma unroll
-    for (int band = 0; band < kWarpColumns / kBand; ++band) {
-      if (band * kBand >= columns_) break;
-      Vector<T> values[kWarpKeys / 4];
-      for_count<kWarpKeys / 4>([&](int i) {
-        values[i] = load(rows[i], band * kBand + row_in_warp() * kVector, columns_);
-      });
+    for (int band = 0; band < Columns / kBand; ++band) {
+      if constexpr (Columns > kBand) {
+        if (band * kBand >= columns_) break;
+        load_values(values, first_key, band);
+      }
       for_count<kVector>([&](int tile) {
         Right right[kProducts];
         for_count<kProducts>(
@@ -171,10 +178,10 @@ class DirectWarp {
   const T* v_;
   RowMask<T, kWarpKeys, true> mask_;
   OnlineSoftmax softmax_;
-  Floats<kWarpColumns / 2> results_{};
+  Floats<Columns / 2> results_{};
 };
 
-template <class T, bool HasVectors>
+template <class T, bool HasVectors, int Columns>
 __global__ void __launch_bounds__(kMostDirectWarps* kWarp, 1)
     direct_attention_kernel(const __grid_constant__ AttentionArguments arguments) {
   const AttentionSchedule& schedule = arguments.schedule;
@@ -188,7 +195,7 @@ __global__ void __launch_bounds__(kMostDirectWarps* kWarp, 1)
   const int row_warp = threadIdx.x / kWarp - (key_warp << row_bits);
   const AttentionWork work = schedule.at(arguments.problem, blockIdx.x, 0);
   const int first_row = work.first_row + row_warp * kWarpRows;
-  DirectWarp<T, HasVectors> warp(arguments, work, first_row);
+  DirectWarp<T, HasVectors, Columns> warp(arguments, work, first_row);
   const int first_key = work.first_key + key_warp * kWarpKeys;
   if (key_warp == 0) warp.prefetch_queries();
   if (row_warp == 0) warp.prefetch_step(first_key);

@@ -67,9 +67,6 @@ class OnlineSoftmax {
     });
     rows_[0].sum = sums[0] + sums[1];
     rows_[1].sum = sums[2] + sums[3];
-    asm volatile(""
-                 : "+f"(rows_[0].sum),
-                   "+f"(rows_[1].sum));  // keeps the sums beside the exponentials
     return rises;
   }
 

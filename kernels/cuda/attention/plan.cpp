@@ -38,6 +38,7 @@ std::set<int64_t> split_counts(const AttentionProblem& problem, const AttentionS
   }
   const int64_t filling = std::min(device.multiprocessors / pieces, *counts.rbegin());
   if (filling > 3) counts.insert(filling / 2);
+  if (filling > 7) counts.insert(filling / 4);
   return counts;
 }
 
@@ -46,25 +47,28 @@ void add_direct_plans(const AttentionProblem& problem, const DeviceLimits& devic
   const int narrowest = 8 * kVectorBytes / size_of(problem.dtype);
   for (int row_warps = 1; row_warps <= kMostDirectWarps; row_warps *= 2) {
     if (row_warps / 2 * kWarpRows >= problem.rows()) return;
-    const auto key_warps = static_cast<int>(
-        std::clamp<int64_t>(ceil_div(problem.keys, kWarpKeys), 1, kMostDirectWarps / row_warps));
     for (int columns = narrowest; columns <= kWarpColumns; columns *= 2) {
-      AttentionSchedule tile{row_warps * kWarpRows, key_warps * kWarpKeys, columns};
+      const AttentionSchedule tile{row_warps * kWarpRows, kWarpKeys, columns};
       for (const int64_t splits : split_counts(problem, tile, device)) {
-        tile.splits = static_cast<int>(splits);
-        plans.push_back({-1, key_warps, make_schedule(problem, tile, kLongest)});
+        const auto key_warps = static_cast<int>(std::clamp<int64_t>(
+            ceil_div(problem.keys, splits * kWarpKeys), 1, kMostDirectWarps / row_warps));
+        const AttentionPlan plan{
+            -1, key_warps,
+            make_schedule(problem,
+                          {tile.rows, key_warps * kWarpKeys, columns, static_cast<int>(splits)},
+                          kLongest)};
+        plans.push_back(plan);
       }
       if (columns >= problem.v_dim) break;
     }
   }
 }
 
-bool takes(const HopperTile& tile, const AttentionWorkload& work) {
+bool takes(const HopperTile& tile, const AttentionProblem& problem) {
   constexpr int kWidestAlwaysFused = 128;
-  const AttentionProblem& problem = work.problem;
   const int64_t widest = std::max(problem.head_dim, problem.v_dim);
   if (tile.is_f32 != (problem.dtype == Dtype::f32) || problem.keys == 0) return false;
-  if (tile.is_f32 ? widest > kWidestSplit : !work.has_whole_vectors()) return false;
+  if (tile.is_f32 && widest > kWidestSplit) return false;
   if (tile.head_dim == 0) return widest > kWidestAlwaysFused && problem.keys <= kMostStoredKeys;
   return problem.head_dim <= tile.head_dim && tile.takes_mask == (problem.mask != MaskType::none);
 }
@@ -84,14 +88,15 @@ void add_hopper_plans(const AttentionWorkload& work, const DeviceLimits& device,
   const AttentionProblem& problem = work.problem;
   for (int index = 0; index < std::ssize(kHopperTiles); ++index) {
     const HopperTile& tile = kHopperTiles[index];
-    if (!takes(tile, work)) continue;
+    if (!takes(tile, problem)) continue;
     const AttentionSchedule whole{tile.rows(), tile.keys, tile.columns};
     for (const int64_t splits : split_counts(problem, whole, device)) {
       AttentionSchedule schedule = whole;
       schedule.splits = static_cast<int>(splits);
       const auto add = [&](WorkOrder order) {
         schedule.order = order;
-        plans.push_back({index, 1, make_schedule(problem, schedule, device.multiprocessors)});
+        plans.push_back({index, 1, make_schedule(problem, schedule, device.multiprocessors), 0,
+                         tile.is_f32 || !work.has_whole_vectors()});
       };
       if (tile.head_dim == 0) {
         add(WorkOrder::by_head);
@@ -112,24 +117,26 @@ AttentionWorkspace::AttentionWorkspace(const AttentionProblem& problem, const At
   const auto take = [&](int64_t count, std::size_t each) {
     return std::exchange(bytes, bytes + round_up(count * problem.heads() * each, 256));
   };
-  if (plan.schedule.splits > 1)
+  if (plan.leaves_partial_results(problem))
     partial_results = take(plan.schedule.splits * problem.rows() * partial_pitch, sizeof(float));
   stored_scores = std::exchange(
       bytes, bytes + plan.tiles_in_pass * stored_keys(problem.keys) * kStoredRows * sizeof(float));
-  if (plan.is_direct() || problem.dtype != Dtype::f32) return;
+  if (!plan.copies_operands) return;
+  const std::size_t each = size_of(problem.dtype);
+  copies = {take(problem.rows() * round_up(problem.head_dim, 8), each),
+            take(problem.keys * round_up(problem.head_dim, 8), each),
+            take(problem.keys * round_up(problem.v_dim, 8), each)};
+  if (problem.dtype != Dtype::f32) return;
   unit_parts = static_cast<int>(
       std::clamp<int64_t>(std::min(512 / problem.heads(), problem.keys / 32), 1, kMostUnitParts));
-  parts = {take(problem.rows() * round_up(problem.head_dim, 8), sizeof(float)),
-           take(problem.keys * round_up(problem.head_dim, 8), sizeof(float)),
-           take(problem.keys * round_up(problem.v_dim, 8), sizeof(float))};
   row_units = take(problem.rows(), sizeof(float));
   column_units = take(unit_pitch(problem), sizeof(float));
   column_exponents = take(int64_t{2} * unit_parts * unit_pitch(problem), 1);
   is_too_wide = take(1, sizeof(int));
 }
 
-std::vector<AttentionPlan> candidate_plans(const AttentionWorkload& work,
-                                           const DeviceLimits& device) {
+std::vector<AttentionPlan> possible_plans(const AttentionWorkload& work,
+                                          const DeviceLimits& device) {
   const AttentionProblem& problem = work.problem;
   if (std::max({problem.rows(), problem.keys, problem.head_dim, problem.v_dim}) > kLongest)
     throw std::runtime_error(
@@ -138,11 +145,6 @@ std::vector<AttentionPlan> candidate_plans(const AttentionWorkload& work,
   add_direct_plans(problem, device, plans);
   if (device.has_warpgroup_products) add_hopper_plans(work, device, plans);
   return plans;
-}
-
-AttentionPlan best_plan(const AttentionWorkload& work, const DeviceLimits& device) {
-  return cheapest(candidate_plans(work, device),
-                  [&](const AttentionPlan& plan) { return plan_cost(work, plan, device); });
 }
 
 std::vector<AttentionSchedule> passes_of(const AttentionPlan& plan) {

@@ -40,17 +40,20 @@ struct HopperTile {
 };
 
 inline constexpr auto kHopperTiles = std::to_array<HopperTile>({
-    {false, 64, 64, 128, 3, 3, 3, 0.72},       {false, 64, 64, 192, 2, 3, 3, 0.66},
-    {false, 96, 96, 128, 2, 2, 2, 0.85},       {false, 128, 128, 128, 2, 2, 2, 0.95},
-    {false, 128, 128, 176, 2, 2, 2, 0.97},     {false, 192, 192, 96, 2, 2, 2, 0.97},
-    {false, 256, 256, 80, 2, 2, 2, 1},         {false, 512, 256, 64, 2, 1, 1, 0.8},
-    {false, 64, 64, 128, 2, 3, 3, 0.5, true},  {false, 128, 128, 96, 2, 2, 2, 0.7, true},
-    {false, 256, 256, 64, 2, 2, 2, 0.8, true}, {false, 0, 256, 64, 2, 1, 4, 0.8, true},
-    {true, 64, 64, 128, 2, 2, 2, 0.9},         {true, 96, 96, 80, 2, 2, 2, 0.9},
-    {true, 128, 128, 64, 2, 3, 2, 0.9},        {true, 128, 128, 80, 2, 2, 2, 0.95},
-    {true, 192, 96, 64, 2, 2, 1, 0.8},         {true, 256, 128, 64, 2, 1, 1, 0.8},
-    {true, 64, 64, 96, 2, 2, 2, 0.7, true},    {true, 128, 128, 64, 2, 3, 2, 0.7, true},
-    {true, 256, 128, 64, 2, 1, 1, 0.6, true},  {true, 0, 128, 64, 2, 1, 4, 0.8, true},
+    {false, 64, 64, 192, 1, 4, 4, 0.5},         {false, 64, 64, 128, 2, 3, 3, 0.6},
+    {false, 64, 64, 128, 3, 3, 3, 0.72},        {false, 96, 96, 128, 2, 2, 2, 0.82},
+    {false, 96, 96, 96, 3, 2, 2, 0.88},         {false, 128, 128, 128, 1, 3, 3, 0.62},
+    {false, 128, 128, 128, 2, 2, 2, 0.95},      {false, 192, 192, 96, 2, 2, 2, 1},
+    {false, 256, 256, 64, 1, 3, 3, 0.65},       {false, 256, 256, 80, 2, 2, 2, 1},
+    {false, 512, 256, 64, 2, 1, 1, 0.8},        {false, 64, 64, 128, 2, 3, 3, 0.4, true},
+    {false, 128, 128, 96, 2, 2, 2, 0.58, true}, {false, 256, 256, 64, 2, 2, 2, 0.75, true},
+    {false, 0, 256, 64, 2, 1, 4, 0.6, true},    {true, 64, 64, 128, 2, 2, 2, 0.85},
+    {true, 64, 64, 64, 3, 4, 4, 0.85},          {true, 96, 96, 80, 2, 2, 2, 0.9},
+    {true, 128, 128, 64, 1, 3, 3, 0.72},        {true, 128, 128, 64, 2, 3, 2, 0.93},
+    {true, 192, 96, 64, 2, 2, 1, 0.88},         {true, 256, 128, 64, 2, 1, 1, 0.87},
+    {true, 64, 64, 96, 2, 2, 2, 0.6, true},     {true, 128, 128, 64, 2, 3, 2, 0.68, true},
+    {true, 256, 128, 64, 2, 1, 1, 0.7, true},   {true, 0, 64, 128, 2, 1, 4, 0.6, true},
+    {true, 0, 128, 64, 2, 1, 4, 0.65, true},
 });
 
 // Stored scores come in tiles of this size. There is room for one more, which a step that has no
@@ -86,9 +89,14 @@ struct AttentionPlan {
   int tile = -1;  // of kHopperTiles, or none for the direct kernel
   int key_warps = 1;
   AttentionSchedule schedule;
-  int tiles_in_pass = 0;  // of rows, if scores are stored
+  int tiles_in_pass = 0;         // of rows, if scores are stored
+  bool copies_operands = false;  // TMA needs them in 16 bits, with every row aligned
 
   [[nodiscard]] bool is_direct() const { return tile < 0; }
+  // The Hopper kernel writes 16 bits only as whole vectors.
+  [[nodiscard]] bool leaves_partial_results(const AttentionProblem& problem) const {
+    return schedule.splits > 1 || (copies_operands && problem.dtype != Dtype::f32);
+  }
   [[nodiscard]] int row_warps() const { return schedule.rows / kWarpRows; }
 };
 
@@ -97,8 +105,8 @@ struct AttentionWorkspace {
   std::size_t partial_results = 0;
   std::int64_t partial_pitch = 0;  // in floats: the columns, and then the row's state
   std::size_t stored_scores = 0;
-  // For f32 on Hopper.
-  std::array<std::size_t, 3> parts{};  // of q, k and v
+  std::array<std::size_t, 3> copies{};  // of q, k and v
+  // For f32 in two parts.
   std::size_t row_units = 0;
   std::size_t column_units = 0;
   std::size_t column_exponents = 0;
@@ -109,12 +117,15 @@ struct AttentionWorkspace {
   AttentionWorkspace(const AttentionProblem& problem, const AttentionPlan& plan);
 };
 
-// Every plan worth considering. All give right results; the work must not be empty. Throws if a
-// size is past the kernels' limits.
+// All give right results; the work must not be empty. Throws if a size is past the kernels' limits.
+std::vector<AttentionPlan> possible_plans(const AttentionWorkload& work,
+                                          const DeviceLimits& device);
+// Those of them that are worth considering.
 std::vector<AttentionPlan> candidate_plans(const AttentionWorkload& work,
                                            const DeviceLimits& device);
 
-// An estimate, in microseconds.
+std::array<double, 28> cost_terms(const AttentionWorkload& work, const AttentionPlan& plan,
+                                  const DeviceLimits& device);
 double plan_cost(const AttentionWorkload& work, const AttentionPlan& plan,
                  const DeviceLimits& device);
 AttentionPlan best_plan(const AttentionWorkload& work, const DeviceLimits& device);

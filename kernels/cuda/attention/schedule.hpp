@@ -54,8 +54,8 @@ struct AttentionSchedule {
       return count > 1 ? static_cast<int>(all - rest * count) : 0;
     };
     AttentionWork work;
-    work.first_column = next(column_tiles) * columns;
     work.split = next(splits);
+    work.first_column = next(column_tiles) * columns;
     const bool heads_inside = order == WorkOrder::longest_first;
     const int inner =
         next(heads_inside ? problem.heads() : (paired ? (row_tiles + 1) / 2 : row_tiles));

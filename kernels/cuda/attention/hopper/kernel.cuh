@@ -1,6 +1,6 @@
 #pragma once
 
-// Attention on Hopper. One thread loads, and two or three warpgroups of 64 rows take turns at the
+// Attention on Hopper. One thread loads, and up to three warpgroups of 64 rows take turns at the
 // tensor cores, so that one's softmax runs beside another's products. In its turn a group starts
 // the scores of a step and the results of the step before, even if that was of other work.
 
@@ -66,6 +66,9 @@ class Warpgroup {
   using Mask = RowMask<T, Tile.keys, Tile.takes_mask>;
   using Results = typename Products::Results;
 
+  // An f32 mask is loaded into the registers that the running product holds.
+  static constexpr bool kFinishesFirst = Tile.is_f32 && Tile.takes_mask && Tile.head_dim > 0;
+
   struct Piece {
     OnlineSoftmax softmax;
     int head;
@@ -75,11 +78,12 @@ class Warpgroup {
   };
 
   __device__ void wait_for_turn() const {
-    cutlass::arch::NamedBarrier::sync(2 * kGroupThreads, group_);
+    if (Tile.groups > 1) cutlass::arch::NamedBarrier::sync(2 * kGroupThreads, group_);
   }
   __device__ void pass_turn() const {
-    cutlass::arch::NamedBarrier::arrive(2 * kGroupThreads,
-                                        group_ + 1 == Tile.groups ? 0 : group_ + 1);
+    if (Tile.groups > 1)
+      cutlass::arch::NamedBarrier::arrive(2 * kGroupThreads,
+                                          group_ + 1 == Tile.groups ? 0 : group_ + 1);
   }
 
   __device__ void step(Mask& mask, int key, bool is_first, bool is_last) {
@@ -95,14 +99,16 @@ class Warpgroup {
       rings_.keys.release(steps_);
     }
     if (is_last) rings_.queries[group_].release(0);
+    if constexpr (kFinishesFirst) finish_results(of_step);
     mask.apply(scores, key);
     const bool must_correct = now_.softmax.template weigh<kWeightSlack<T>>(scores);
-    Products::pin(scores);
-    // They came long ago, but the loop in this wait keeps the assembler from raising the next one
-    // above the exponentials.
-    wait_for_values();
-
-    finish_results(of_step);
+    if constexpr (Tile.columns > 128) {
+      // The assembler would wait for this long product before the exponentials. It cannot move the
+      // wait above a loop, such as this one for values that came long ago.
+      Products::pin(scores);
+      if (steps_ > 0) rings_.values.wait_for_matrix(steps_ - 1);
+    }
+    if constexpr (!kFinishesFirst) finish_results(of_step);
     products_.take_weights(scores);
     if (is_first) {
       if (steps_ > 0) write(before_);
@@ -131,14 +137,10 @@ class Warpgroup {
     }
   }
 
-  __device__ void wait_for_values() const {
-    if (steps_ > 0) rings_.values.wait_for_matrix(steps_ - 1);
-  }
-
   // f32 sums stay short in the tensor cores: each step has its own, and they are added up outside.
   // The very first step has no values yet, and its results are dropped.
   __device__ void start_results(Results& of_step) {
-    wait_for_values();
+    if (steps_ > 0) rings_.values.wait_for_matrix(steps_ - 1);
     products_.start_results(Tile.is_f32 ? of_step : results_,
                             Rings::Values::address(buffers_.values, steps_ - 1),
                             !Tile.is_f32 && adds_);
@@ -154,7 +156,7 @@ class Warpgroup {
   __device__ void write(Piece piece) const {
     // Otherwise the addresses would be worked out before the loop, and fill the registers.
     asm volatile("" : "+r"(piece.head), "+r"(piece.row), "+r"(piece.first_column));
-    const bool in_vectors = sizeof(T) == 2 && arguments_.schedule.splits == 1;
+    const bool in_vectors = sizeof(T) == 2 && !arguments_.leaves_partial_results;
     for_count<2>([&](int half) {
       const RowWriter<T> writer(arguments_, piece.head, piece.row + 8 * half,
                                 piece.first_column + (in_vectors ? 8 : 2) * lane_in_row(),
@@ -207,13 +209,15 @@ __global__ void __launch_bounds__((kTileAt<Index>.groups + 1) * kGroupThreads, 1
     shared.rings.init();
   }
   __syncthreads();
-  wait_for_previous_kernel();
   const int group = __shfl_sync(~0U, threadIdx.x / kGroupThreads, 0);
   if (group == 0) {
-    cutlass::arch::warpgroup_reg_dealloc<kTile.groups == 2 ? 24 : 32>();
+    if constexpr (kTile.groups > 1)
+      cutlass::arch::warpgroup_reg_dealloc<kTile.groups == 2 ? 24 : 32>();
     if (threadIdx.x == 0) shared.rings.load_all(shared.buffers, arguments, maps);
   } else {
-    cutlass::arch::warpgroup_reg_alloc<kTile.groups == 2 ? 240 : 160>();
+    if constexpr (kTile.groups > 1)
+      cutlass::arch::warpgroup_reg_alloc<kTile.groups == 2 ? 240 : 160>();
+    wait_for_previous_kernel();
     Warpgroup<T, kTile>(arguments, shared.rings, shared.buffers, group - 1).run();
   }
 }

@@ -8,7 +8,7 @@
 #include <cute/arch/copy_sm90_tma.hpp>
 
 #include "kernels/cuda/attention/arguments.cuh"
-#include "kernels/cuda/pack.cuh"
+#include "kernels/cuda/global_memory.cuh"
 
 namespace opbench::cuda {
 
@@ -128,8 +128,12 @@ struct Pipeline {
     for (int turn = 0; turn < arguments.schedule.turns(); ++turn) {
       const AttentionWork next = arguments.schedule.at(arguments.problem, blockIdx.x, turn);
       if (!next.exists()) continue;
-      for (int group = 0; group < Tile.groups && pieces > 0; ++group)
+      for (int group = 0; group < Tile.groups; ++group)
         Queries::prefetch(maps.q, next.head, next.first_row + group * kGroupRows);
+      if (pieces == 0) {
+        Keys::prefetch(maps.k, next.head, next.first_key);
+        wait_for_previous_kernel();
+      }
       // There is always a step, if only with all its keys forbidden.
       for (int first = next.first_key; first == next.first_key || first < next.end_key;
            first += Tile.keys) {

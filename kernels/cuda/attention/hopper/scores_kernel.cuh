@@ -1,7 +1,7 @@
 #pragma once
 
-// Heads too wide for shared memory. A block multiplies 128 rows of q by 128 keys, a slab of the
-// head at a time, and leaves the scores in the workspace for a kernel that goes on from there.
+// Heads too wide for shared memory. A block multiplies 128 rows of q by 64 or 128 keys, a slab of
+// the head at a time, and leaves the scores in the workspace for a kernel that goes on from there.
 
 #include "kernels/cuda/attention/hopper/group_product.cuh"
 #include "kernels/cuda/global_memory.cuh"
@@ -19,9 +19,10 @@ __device__ inline Pack<float, 4>* stored_scores(const AttentionArguments& argume
 }
 inline constexpr int kStoredThreads = kStoredRows / kGroupRows * kGroupThreads;
 
-template <class T>
+template <class T, int KeyCount>
 struct ScoresShared {
-  static constexpr HopperTile kTile{sizeof(T) == 4, kSlabColumns, kSlabColumns, kStoredKeys, 2, 3};
+  static constexpr HopperTile kTile{
+      sizeof(T) == 4, kSlabColumns, kSlabColumns, KeyCount, 2, KeyCount == kStoredKeys ? 3 : 4};
   using Queries = Ring<kTile.key_stages, kGroupRows, kSlabColumns, Pipeline<kTile>::kParts>;
   using Keys = typename Pipeline<kTile>::Keys;
 
@@ -31,17 +32,17 @@ struct ScoresShared {
   Keys keys;
 };
 
-template <class T>
+template <class T, int KeyCount>
 __global__ void __launch_bounds__(kStoredThreads + kWarp, 1)
     scores_kernel(const __grid_constant__ AttentionArguments arguments,
                   const __grid_constant__ TensorMaps maps, const Divisor key_tiles) {
-  using Shared = ScoresShared<T>;
+  using Shared = ScoresShared<T, KeyCount>;
   using Products = GroupProducts<T, Shared::kTile>;
   auto& shared = hopper_shared<Shared>();
   const AttentionSchedule& schedule = arguments.schedule;
   const auto [tile, key_tile] = key_tiles.divide(blockIdx.x);
   const AttentionWork work = schedule.whole_tile(arguments.problem, tile);
-  const int first_key = key_tile * kStoredKeys;
+  const int first_key = key_tile * KeyCount;
   if (threadIdx.x == 0) {
     for (auto& ring : shared.queries) ring.init(kGroupThreads / kWarp);
     shared.keys.init(kStoredThreads / kWarp);
@@ -79,7 +80,7 @@ __global__ void __launch_bounds__(kStoredThreads + kWarp, 1)
     for_each(scores, [&](float& score, int i) { score += of_slab[i]; });
   }
   auto* to = stored_scores(arguments, work.head, work.first_row, first_key, threadIdx.x);
-  for_count<kStoredKeys / 8>(
+  for_count<KeyCount / 8>(
       [&](int i) { to[i * kStoredThreads] = narrow<float>(slice<4>(scores, 4 * i)); });
 }
 

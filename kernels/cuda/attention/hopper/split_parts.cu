@@ -234,23 +234,17 @@ Matrices describe_matrices(const void* values, void* parts, int rows, int column
 
 }  // namespace
 
-const int* start_hopper(AttentionArguments& arguments, const AttentionPlan& plan, void* workspace,
-                        cudaStream_t stream) {
+const int* split_into_parts(AttentionArguments& arguments, const AttentionPlan& plan,
+                            void* workspace, cudaStream_t stream) {
   const AttentionTensors& t = arguments.tensors;
-  if (arguments.problem.dtype != Dtype::f32) {
-    const auto start = arguments.problem.dtype == Dtype::f16 ? start_hopper_tile<__half>
-                                                             : start_hopper_tile<__nv_bfloat16>;
-    start(arguments, plan, {t.q, t.k, t.v}, stream);
-    return nullptr;
-  }
   const AttentionWorkspace layout(arguments.problem, plan);
   const auto at = [&](std::size_t offset) {
     return reinterpret_cast<float*>(static_cast<char*>(workspace) + offset);
   };
   const SplitArguments split{
-      {describe_matrices(t.q, at(layout.parts[kQ]), arguments.rows, arguments.head_dim),
-       describe_matrices(t.k, at(layout.parts[kK]), arguments.keys, arguments.head_dim),
-       describe_matrices(t.v, at(layout.parts[kV]), arguments.keys, arguments.v_dim)},
+      {describe_matrices(t.q, at(layout.copies[kQ]), arguments.rows, arguments.head_dim),
+       describe_matrices(t.k, at(layout.copies[kK]), arguments.keys, arguments.head_dim),
+       describe_matrices(t.v, at(layout.copies[kV]), arguments.keys, arguments.v_dim)},
       layout.unit_parts,
       arguments.scale,
       arguments.unit_pitch,
@@ -267,7 +261,6 @@ const int* start_hopper(AttentionArguments& arguments, const AttentionPlan& plan
                split_parts_kernel, split, blocks);
   arguments.row_units = split.row_units;
   arguments.column_units = split.column_units;
-  start_hopper_tile<float>(arguments, plan, {q.parts, k.parts, v.parts}, stream);
   return split.is_too_wide;
 }
 

@@ -11,6 +11,10 @@ namespace opbench::cuda {
 const int* start_hopper(AttentionArguments& arguments, const AttentionPlan& plan, void* workspace,
                         cudaStream_t stream);
 
+// Leaves the parts of f32 tensors in the workspace, and returns that flag.
+const int* split_into_parts(AttentionArguments& arguments, const AttentionPlan& plan,
+                            void* workspace, cudaStream_t stream);
+
 // The 16-bit matrices that it multiplies: q, k and v, or their parts.
 using HopperOperands = std::array<const void*, 3>;
 

@@ -26,16 +26,22 @@ inline CUtensorMap map_matrices(const void* data, std::uint64_t matrices, std::u
   return map;
 }
 
-template <class T>
+template <class T, int KeyCount = kStoredKeys>
 void store_scores(const AttentionArguments& arguments, TensorMaps maps, const void* keys, int tiles,
                   cudaStream_t stream) {
-  maps.k = map_matrices(keys, arguments.problem.heads() * Pipeline<ScoresShared<T>::kTile>::kParts,
-                        arguments.keys, arguments.head_dim, kStoredKeys);
-  const Divisor key_tiles(ceil_div(arguments.keys, kStoredKeys));
+  if constexpr (KeyCount == kStoredKeys) {
+    if (2 * std::int64_t{tiles} * ceil_div(arguments.keys, KeyCount) <=
+        current_device_limits().multiprocessors)
+      return store_scores<T, KeyCount / 2>(arguments, maps, keys, tiles, stream);
+  }
+  maps.k = map_matrices(
+      keys, arguments.problem.heads() * Pipeline<ScoresShared<T, KeyCount>::kTile>::kParts,
+      arguments.keys, arguments.head_dim, KeyCount);
+  const Divisor key_tiles(ceil_div(arguments.keys, KeyCount));
   const Plan grid{.threads = kStoredThreads + kWarp,
                   .groups = std::int64_t{tiles} * key_tiles.value,
-                  .shared_bytes = sizeof(ScoresShared<T>)};
-  start_kernel(grid, stream, scores_kernel<T>, arguments, maps, key_tiles);
+                  .shared_bytes = sizeof(ScoresShared<T, KeyCount>)};
+  start_kernel(grid, stream, scores_kernel<T, KeyCount>, arguments, maps, key_tiles);
 }
 
 template <class T, int Index>
