@@ -124,7 +124,8 @@ def attention_case(rng: random.Random, largest: float) -> Case:
         dtype = rng.choice(["f32", "bf16"])
         cost = 3 if dtype == "f32" else 1
         elements = batch * size * max(heads * queries, kv_heads * keys)
-        if cost * 4 * batch * heads * queries * keys * size > 100 * largest or 16 * elements > largest:
+        flops = 4 * batch * heads * queries * keys * size
+        if cost * flops > 100 * largest or 16 * elements > largest:
             continue
         case: Case = {"op": "attention", "shape": [batch, heads, queries, size], "dtype": dtype}
         case.update(kv_heads=kv_heads, kv_len=keys)

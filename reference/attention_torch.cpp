@@ -41,7 +41,7 @@ def unfused():
 ways = [fused] + [by(name, fused) for name in ("CUDNN_ATTENTION", "FLASH_ATTENTION", "EFFICIENT_ATTENTION")]
 if group > 1: ways.append(by("EFFICIENT_ATTENTION", lambda: fused(True)))
 if limited and mask is None and offset > 0: ways.append(from_the_end)
-if q.dtype == torch.float32: ways.append(unfused)  # in 16 bits it would round the scores
+if q.dtype == torch.float32 or max(Q.shape[3], v_dim) > 256: ways.append(unfused)  # in 16 bits it rounds the scores
 y = fastest(ways).reshape(*q.shape[:-1], v_dim)
 )";
 

@@ -3,7 +3,7 @@
 
 #include <cublas_v2.h>
 
-#include <optional>
+#include <memory>
 
 #include "app/system/shared_library.hpp"
 #include "kernels/attention_operator.hpp"
@@ -55,9 +55,12 @@ __global__ void mask_scores(const AttentionProblem problem, const void* mask, in
     scores[key] = -INFINITY;
   for (int64_t key = threadIdx.x; mask != nullptr && key < visible; key += kThreads) {
     const int64_t at = start + key * problem.mask_strides.key;
-    const float addend = problem.mask == MaskType::additive
-                             ? static_cast<const float*>(mask)[at]
-                             : (static_cast<const bool*>(mask)[at] ? 0 : -INFINITY);
+    float addend = -INFINITY;
+    if (problem.mask == MaskType::additive) {
+      addend = static_cast<const float*>(mask)[at];
+    } else if (static_cast<const bool*>(mask)[at]) {
+      addend = 0;
+    }
     if (addend != 0) scores[key] += addend;
     any = any || addend != -INFINITY;
   }
@@ -81,7 +84,7 @@ class CublasAttention final : public Implementation {
       throw std::runtime_error("this baseline takes 1 to 2^31 scores for each head of k");
     heads_ = std::clamp<int64_t>(kMostScores / scores, 1, problem_.heads());
     while (problem_.heads() % heads_ != 0) --heads_;
-    softmax_.emplace(SoftmaxProblem{
+    softmax_ = std::make_unique<cuda::Softmax>(SoftmaxProblem{
         SoftmaxKind::softmax, Dtype::f32, {heads_ * problem_.rows(), problem_.keys, 1}});
     score_bytes_ = round_up(heads_ * scores * sizeof(float), 256);
     flag_bytes_ = round_up(heads_ * problem_.rows(), 256);
@@ -107,16 +110,17 @@ class CublasAttention final : public Implementation {
     auto* has_keys = reinterpret_cast<bool*>(memory + 2 * score_bytes_);
     check(set_stream_(handle_, stream));
     check(set_workspace_(handle_, buffers.workspace, kCublasBytes));
-    const auto& [dtype, batch, kv_heads, group, queries, keys, head_dim, v_dim, scale, causal, mask,
-                 strides] = problem_;
+    const int64_t keys = problem_.keys;
+    const int64_t head_dim = problem_.head_dim;
+    const int64_t v_dim = problem_.v_dim;
     const int64_t rows = problem_.rows();
-    const bool is_masked = mask != MaskType::none || problem_.visible_keys(0) < keys;
+    const bool is_masked = problem_.mask != MaskType::none || problem_.visible_keys(0) < keys;
     for (int64_t head = 0; head < problem_.heads(); head += heads_) {
       const auto of_head = [&](const void* tensor, int64_t size) {
         return static_cast<const float*>(tensor) + head * size;
       };
       float* y = static_cast<float*>(t.y) + head * rows * v_dim;
-      multiply(CUBLAS_OP_T, keys, head_dim, static_cast<float>(scale),
+      multiply(CUBLAS_OP_T, keys, head_dim, static_cast<float>(problem_.scale),
                of_head(t.k, keys * head_dim), of_head(t.q, rows * head_dim), scores);
       if (is_masked)
         mask_scores<<<heads_ * rows, kThreads, 0, stream>>>(problem_, t.mask, head, scores,
@@ -144,7 +148,7 @@ class CublasAttention final : public Implementation {
   AttentionProblem problem_;
   Binding<AttentionTensors> bind_;
   int64_t heads_ = 0;  // at a time
-  std::optional<cuda::Softmax> softmax_;
+  std::unique_ptr<cuda::Softmax> softmax_;
   std::size_t score_bytes_ = 0;
   std::size_t flag_bytes_ = 0;
   cublasHandle_t handle_ = shared_handle();

@@ -2,6 +2,7 @@
 
 #include "kernels/cuda/attention/plan.hpp"
 #include "kernels/cuda/divisor.cuh"
+#include "kernels/cuda/merge_columns.cuh"
 
 namespace opbench::cuda {
 
@@ -16,13 +17,13 @@ struct AttentionArguments {
   int keys;
   int head_dim;
   int v_dim;
+  int merge_lanes;  // in the direct kernel
   float scale;
   // The softmax multiplies as it takes the exponential, unless the mask must do so earlier.
   bool mask_scales;
   bool mask_has_vectors;
   bool y_has_vectors;
   bool keys_fit_l2;  // otherwise what is asked in early may be gone again when it is wanted
-  bool leaves_partial_results;
   float* stored_scores;
   float* partial_results;
   std::int64_t partial_pitch;
@@ -43,14 +44,16 @@ struct AttentionArguments {
         keys(static_cast<int>(of.keys)),
         head_dim(static_cast<int>(of.head_dim)),
         v_dim(static_cast<int>(of.v_dim)),
+        merge_lanes(lanes_for_columns(std::min(schedule.rows, rows) * schedule.columns / 4,
+                                      ceil_div(plan.key_warps, 4),
+                                      plan.key_warps * plan.row_warps() * kWarp)),
         scale(static_cast<float>(of.scale)),
         mask_scales(of.mask == MaskType::additive || scale <= 0 || scale > 1),
         mask_has_vectors(of.mask_strides.key == 1 && of.keys % 8 == 0 &&
                          is_vector_aligned(on.mask)),
         y_has_vectors(is_vector_aligned(on.y) && of.v_dim % 4 == 0),
         keys_fit_l2(4 * bytes_of(of.dtype, of.heads() * of.keys * (of.head_dim + of.v_dim)) <=
-                    current_device_limits().l2_bytes),
-        leaves_partial_results(plan.leaves_partial_results(of)) {
+                    current_device_limits().l2_bytes) {
     const AttentionWorkspace layout(of, plan);
     partial_results =
         reinterpret_cast<float*>(static_cast<char*>(workspace) + layout.partial_results);

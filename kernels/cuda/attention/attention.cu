@@ -108,7 +108,7 @@ void attention_with_plan(const AttentionProblem& problem, const AttentionPlan& p
   } else if constexpr (kBuiltForHopper) {
     is_too_wide = start_hopper(arguments, plan, workspace, stream);
   }
-  if (arguments.leaves_partial_results) merge_splits(arguments, stream);
+  if (plan.schedule.splits > 1) merge_splits(arguments, stream);
   if (is_too_wide == nullptr) return;
   // Values that span more than f16 parts can hold are done again, in parts that have f32's range.
   const AttentionPlan plain = plain_plan(problem);

@@ -97,7 +97,7 @@ struct Estimate {
     if (plan.copies_operands)
       copying_us = (problem.dtype == Dtype::f32 ? 3 : 1) * kLaunchUs + 1.7 * bytes / bandwidth;
     const auto results = static_cast<double>(problem.heads() * problem.rows() * problem.v_dim);
-    if (plan.leaves_partial_results(problem))
+    if (plan.schedule.splits > 1)
       merging_us = kLaunchUs + 6 * results * plan.schedule.splits / bandwidth;
   }
 

@@ -129,7 +129,8 @@ class DirectWarp {
       }
 #pragma unroll
       for (int i = 0; i < kAtOnce; ++i) {
-        const auto &upper = q[i][0].words, &lower = q[i][1].words;
+        const auto& upper = q[i][0].words;
+        const auto& lower = q[i][1].words;
         const Left left[2] = {Left({upper[0], lower[0], upper[1], lower[1]}),
                               Left({upper[2], lower[2], upper[3], lower[3]})};
         for_count<kTiles>([&](int tile) {
@@ -213,7 +214,8 @@ __global__ void __launch_bounds__(kMostDirectWarps* kWarp, 1)
   const int quad_bits = __ffs(schedule.columns / 4) - 1;
   const auto column_of = [&](int index) { return (index & ((1 << quad_bits) - 1)) * 4; };
   merge_columns<PartialResult>(
-      min(schedule.rows, arguments.rows - work.first_row) << quad_bits, key_warps, 1,
+      min(schedule.rows, arguments.rows - work.first_row) << quad_bits, key_warps,
+      arguments.merge_lanes,
       [&](int part, int index) {
         return PartialResult::read(
             shared + (part * schedule.rows + (index >> quad_bits)) * kDirectPitch, kDirectPitch,

@@ -64,7 +64,7 @@ class RowWriter {
         share_(state.sum == 0 ? 0 : quotient(1.0F, state.sum)) {}
 
   __device__ static int split_of(const AttentionArguments& arguments, const AttentionWork& work) {
-    return arguments.leaves_partial_results ? work.split : kToY;
+    return arguments.schedule.splits > 1 ? work.split : kToY;
   }
 
   __device__ bool has(int column) const { return column < columns_; }

@@ -13,6 +13,10 @@ __device__ constexpr int key_of_element(int i) { return i / 4 * 8 + i % 2; }
 __device__ inline int lane_in_row() { return threadIdx.x % 4; }
 __device__ inline int row_in_warp() { return threadIdx.x % kWarp / 4; }
 
+__device__ inline bool any_in_warp(bool condition) {
+  return __any_sync(~0U, static_cast<int>(condition)) != 0;
+}
+
 template <int Count, class Visit>
 __device__ void for_count(Visit visit) {
 #pragma unroll

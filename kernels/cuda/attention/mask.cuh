@@ -59,7 +59,7 @@ class RowMask {
       for_each(scores, [&](float& score, int i) { score *= scales_[row_of_element(i)]; });
     if constexpr (MayHaveTensor) add_tensor(scores, first_key);
     const int left[2] = {ends_[0] - first_key, ends_[1] - first_key};
-    if (!__any_sync(~0U, min(left[0], left[1]) <= key_of_element(Keys / 2 - 1))) return;
+    if (!any_in_warp(min(left[0], left[1]) <= key_of_element(Keys / 2 - 1))) return;
     for_each(scores, [&](float& score, int i) {
       score = key_of_element(i) < left[row_of_element(i)] ? score : -INFINITY;
     });

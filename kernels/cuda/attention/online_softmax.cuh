@@ -46,7 +46,7 @@ class OnlineSoftmax {
       is_in_range &= fmaf(maxima[half], rows_[half].factor, shifts[half]) <= Slack;
       is_in_range &= fabsf(shifts[half]) <= kLargestShift;
     });
-    const bool rises = !__all_sync(~0U, is_in_range);
+    const bool rises = any_in_warp(!is_in_range);
     if (rises) {
       for_count<2>([&](int half) {
         RowState& row = rows_[half];
@@ -55,7 +55,7 @@ class OnlineSoftmax {
         row = {max, row.sum * corrections[half], row.factor};
         shifts[half] = -max * row.factor;
       });
-      if (__any_sync(~0U, fmaxf(fabsf(shifts[0]), fabsf(shifts[1])) > kLargestShift)) {
+      if (any_in_warp(fmaxf(fabsf(shifts[0]), fabsf(shifts[1])) > kLargestShift)) {
         for_each(scores, [&](float& score, int i) { score -= rows_[row_of_element(i)].max; });
         shifts[0] = shifts[1] = 0;
       }

@@ -117,7 +117,7 @@ AttentionWorkspace::AttentionWorkspace(const AttentionProblem& problem, const At
   const auto take = [&](int64_t count, std::size_t each) {
     return std::exchange(bytes, bytes + round_up(count * problem.heads() * each, 256));
   };
-  if (plan.leaves_partial_results(problem))
+  if (plan.schedule.splits > 1)
     partial_results = take(plan.schedule.splits * problem.rows() * partial_pitch, sizeof(float));
   stored_scores = std::exchange(
       bytes, bytes + plan.tiles_in_pass * stored_keys(problem.keys) * kStoredRows * sizeof(float));

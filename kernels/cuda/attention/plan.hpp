@@ -39,22 +39,36 @@ struct HopperTile {
   [[nodiscard]] constexpr int rows() const { return groups * kGroupRows; }
 };
 
+// clang-format off
 inline constexpr auto kHopperTiles = std::to_array<HopperTile>({
-    {false, 64, 64, 192, 1, 4, 4, 0.5},         {false, 64, 64, 128, 2, 3, 3, 0.6},
-    {false, 64, 64, 128, 3, 3, 3, 0.72},        {false, 96, 96, 128, 2, 2, 2, 0.82},
-    {false, 96, 96, 96, 3, 2, 2, 0.88},         {false, 128, 128, 128, 1, 3, 3, 0.62},
-    {false, 128, 128, 128, 2, 2, 2, 0.95},      {false, 192, 192, 96, 2, 2, 2, 1},
-    {false, 256, 256, 64, 1, 3, 3, 0.65},       {false, 256, 256, 80, 2, 2, 2, 1},
-    {false, 512, 256, 64, 2, 1, 1, 0.8},        {false, 64, 64, 128, 2, 3, 3, 0.4, true},
-    {false, 128, 128, 96, 2, 2, 2, 0.58, true}, {false, 256, 256, 64, 2, 2, 2, 0.75, true},
-    {false, 0, 256, 64, 2, 1, 4, 0.6, true},    {true, 64, 64, 128, 2, 2, 2, 0.85},
-    {true, 64, 64, 64, 3, 4, 4, 0.85},          {true, 96, 96, 80, 2, 2, 2, 0.9},
-    {true, 128, 128, 64, 1, 3, 3, 0.72},        {true, 128, 128, 64, 2, 3, 2, 0.93},
-    {true, 192, 96, 64, 2, 2, 1, 0.88},         {true, 256, 128, 64, 2, 1, 1, 0.87},
-    {true, 64, 64, 96, 2, 2, 2, 0.6, true},     {true, 128, 128, 64, 2, 3, 2, 0.68, true},
-    {true, 256, 128, 64, 2, 1, 1, 0.7, true},   {true, 0, 64, 128, 2, 1, 4, 0.6, true},
+    {false, 64, 64, 192, 1, 4, 4, 0.5},
+    {false, 64, 64, 128, 2, 3, 3, 0.6},
+    {false, 64, 64, 128, 3, 3, 3, 0.72},
+    {false, 96, 96, 128, 2, 2, 2, 0.82},
+    {false, 96, 96, 96, 3, 2, 2, 0.88},
+    {false, 128, 128, 128, 1, 3, 3, 0.62},
+    {false, 128, 128, 128, 2, 2, 2, 0.95},
+    {false, 192, 192, 96, 2, 2, 2, 1},
+    {false, 256, 256, 64, 1, 3, 3, 0.65},
+    {false, 256, 256, 80, 2, 2, 2, 1},
+    {false, 512, 256, 64, 2, 1, 1, 0.95},
+    {false, 64, 64, 128, 2, 3, 3, 0.4, true},
+    {false, 128, 128, 128, 2, 2, 2, 0.6, true},
+    {false, 256, 256, 64, 2, 2, 2, 0.75, true},
+    {false, 0, 256, 64, 2, 1, 4, 0.6, true},
+    {true, 64, 64, 128, 2, 2, 2, 0.85},
+    {true, 64, 64, 64, 3, 4, 4, 0.85},
+    {true, 96, 96, 80, 2, 2, 2, 0.9},
+    {true, 128, 128, 64, 1, 3, 3, 0.72},
+    {true, 128, 128, 64, 2, 3, 2, 0.93},
+    {true, 192, 96, 64, 2, 2, 1, 0.88},
+    {true, 256, 128, 64, 2, 1, 1, 0.95},
+    {true, 64, 64, 96, 2, 2, 2, 0.6, true},
+    {true, 128, 128, 64, 2, 3, 2, 0.68, true},
+    {true, 0, 64, 128, 2, 1, 4, 0.6, true},
     {true, 0, 128, 64, 2, 1, 4, 0.65, true},
 });
+// clang-format on
 
 // Stored scores come in tiles of this size. There is room for one more, which a step that has no
 // keys may read.
@@ -93,10 +107,6 @@ struct AttentionPlan {
   bool copies_operands = false;  // TMA needs them in 16 bits, with every row aligned
 
   [[nodiscard]] bool is_direct() const { return tile < 0; }
-  // The Hopper kernel writes 16 bits only as whole vectors.
-  [[nodiscard]] bool leaves_partial_results(const AttentionProblem& problem) const {
-    return schedule.splits > 1 || (copies_operands && problem.dtype != Dtype::f32);
-  }
   [[nodiscard]] int row_warps() const { return schedule.rows / kWarpRows; }
 };
 

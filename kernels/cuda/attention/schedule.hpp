@@ -45,8 +45,9 @@ struct AttentionSchedule {
                                                      int turn) const {
     const bool paired = order == WorkOrder::paired;
     const bool backwards = order == WorkOrder::longest_first && turn % 2 == 1;
-    unsigned rest = (paired ? turn / 2 : turn) * blocks + (backwards ? blocks - 1 - block : block);
-    if (rest >= static_cast<unsigned>(units)) return {};
+    const int unit = (paired ? turn / 2 : turn) * blocks + (backwards ? blocks - 1 - block : block);
+    if (unit >= units) return {};
+    unsigned rest = unit;
     rest += first_tile * column_tiles * splits;
     const auto next = [&](unsigned count) {
       const unsigned all = rest;
@@ -57,8 +58,8 @@ struct AttentionSchedule {
     work.split = next(splits);
     work.first_column = next(column_tiles) * columns;
     const bool heads_inside = order == WorkOrder::longest_first;
-    const int inner =
-        next(heads_inside ? problem.heads() : (paired ? (row_tiles + 1) / 2 : row_tiles));
+    const int tiles = paired ? (row_tiles + 1) / 2 : row_tiles;
+    const int inner = next(heads_inside ? problem.heads() : tiles);
     work.head = heads_inside ? inner : static_cast<int>(rest);
     const int from_end = heads_inside ? static_cast<int>(rest) : inner;
     const bool is_short = paired && turn % 2 == 1;
@@ -94,7 +95,8 @@ struct AttentionSchedule {
       return static_cast<int>((split * each + (split < longer ? split : longer)) * keys);
     };
     work.first_key = start_of(work.split);
-    if (start_of(work.split + 1) < work.end_key) work.end_key = start_of(work.split + 1);
+    const int next_key = start_of(work.split + 1);
+    work.end_key = next_key < work.end_key ? next_key : work.end_key;
   }
 };
 

@@ -34,6 +34,7 @@ struct Fragment {
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]))
 
 template <class T, class A, class B>
+// NOLINTNEXTLINE(readability-non-const-parameter): the instruction writes them
 __device__ void multiply_add(float* sums, const A& a, const B& b) {
   if constexpr (std::is_same_v<T, float>) {
     OPBENCH_MMA("m16n8k8.row.col.f32.tf32.tf32");

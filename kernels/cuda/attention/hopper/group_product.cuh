@@ -20,21 +20,25 @@ class GroupProducts {
   using Scores = Floats<Tile.keys / 2>;
   using Results = Floats<Tile.columns / 2>;
 
-  __device__ static void start_scores(Scores& scores, std::uint32_t queries, std::uint32_t keys) {
+  __device__ static void start_scores(Scores& scores, std::uint32_t queries, std::uint32_t keys,
+                                      int piece = 0) {
     using Atom = decltype(gmma::ss_op_selector<Element, Element, float, AtomShape<Tile.keys>>());
-    const std::uint64_t left = describe(queries, 16);
+    const std::uint64_t left = describe(
+        queries + piece * Rings::kPieceDepth / kSlabColumns * Rings::Queries::kSlabBytes, 16);
     const std::uint64_t right = describe(keys, 16);
-    begin(scores);
-    for_each_product<Tile.head_dim>([&](int left_part, int right_part, int depth, bool is_first) {
-      const auto offset = [&]<class In>(In*, int part) {
-        return (part * In::kPartBytes + depth / kSlabColumns * In::kSlabBytes +
-                depth % kSlabColumns * 2) /
-               16;
-      };
-      multiply<Atom>(scores, !is_first, std::make_index_sequence<Tile.keys / 2>(),
-                     advanced(left, offset((typename Rings::Queries*){}, left_part)),
-                     advanced(right, offset((typename Rings::Keys*){}, right_part)));
-    });
+    if (piece == 0) pin(scores);
+    cute::warpgroup_arrive();
+    for_each_product<Rings::kPieceDepth>(
+        [&](int left_part, int right_part, int depth, bool is_first) {
+          const auto offset = [&]<class In>(In*, int part) {
+            return (part * In::kPartBytes + depth / kSlabColumns * In::kSlabBytes +
+                    depth % kSlabColumns * 2) /
+                   16;
+          };
+          multiply<Atom>(scores, piece > 0 || !is_first, std::make_index_sequence<Tile.keys / 2>(),
+                         advanced(left, offset((typename Rings::Queries*){}, left_part)),
+                         advanced(right, offset((typename Rings::Keys*){}, right_part)));
+        });
     cute::warpgroup_commit_batch();
   }
 
@@ -59,7 +63,8 @@ class GroupProducts {
     using Atom = decltype(gmma::rs_op_selector<Element, Element, float, AtomShape<Tile.columns>,
                                                gmma::Major::K, gmma::Major::MN>());
     const std::uint64_t right = describe(values, Rings::Values::kSlabBytes);
-    begin(results);
+    pin(results);
+    cute::warpgroup_arrive();
     for_each_product<Tile.keys>([&](int left_part, int right_part, int key, bool is_first) {
       const std::uint32_t* w = &weights_[left_part][key / 4];
       multiply<Atom>(
@@ -80,7 +85,7 @@ class GroupProducts {
   // Keeps the compiler from moving work on these registers past this point.
   template <class Sums>
   __device__ static void pin(Sums& sums) {
-    for_each(sums, [](float& sum, int) { cute::warpgroup_fence_operand(sum); });
+    for_each(sums, []([[maybe_unused]] float& sum, int) { cute::warpgroup_fence_operand(sum); });
   }
 
  private:
@@ -103,12 +108,6 @@ class GroupProducts {
   __device__ static std::uint64_t advanced(cute::GmmaDescriptor descriptor, std::uint32_t units) {
     descriptor.reg32_[0] += units;
     return descriptor;
-  }
-
-  template <class Sums>
-  __device__ static void begin(Sums& sums) {
-    pin(sums);
-    cute::warpgroup_arrive();
   }
 
   template <int Depth, class Visit>

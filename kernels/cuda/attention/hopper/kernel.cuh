@@ -66,8 +66,9 @@ class Warpgroup {
   using Mask = RowMask<T, Tile.keys, Tile.takes_mask>;
   using Results = typename Products::Results;
 
-  // An f32 mask is loaded into the registers that the running product holds.
-  static constexpr bool kFinishesFirst = Tile.is_f32 && Tile.takes_mask && Tile.head_dim > 0;
+  // Before the softmax: f32 has the time for that, and may need the registers or the buffer.
+  static constexpr bool kFinishesFirst =
+      Tile.head_dim > 0 && Tile.is_f32 && (Tile.takes_mask || Tile.value_stages == 1);
 
   struct Piece {
     OnlineSoftmax softmax;
@@ -96,13 +97,13 @@ class Warpgroup {
 
     if constexpr (Tile.head_dim > 0) {
       Products::template wait<1>(scores);
-      rings_.keys.release(steps_);
+      rings_.keys.release((steps_ + 1) * Rings::kKeyPieces - 1);
     }
     if (is_last) rings_.queries[group_].release(0);
     if constexpr (kFinishesFirst) finish_results(of_step);
     mask.apply(scores, key);
     const bool must_correct = now_.softmax.template weigh<kWeightSlack<T>>(scores);
-    if constexpr (Tile.columns > 128) {
+    if constexpr (Tile.columns > 128 && !kFinishesFirst) {
       // The assembler would wait for this long product before the exponentials. It cannot move the
       // wait above a loop, such as this one for values that came long ago.
       Products::pin(scores);
@@ -123,10 +124,16 @@ class Warpgroup {
   // It takes the turn.
   __device__ void start_scores(typename Products::Scores& scores) {
     if constexpr (Tile.head_dim > 0) {
-      rings_.keys.wait_for_matrix(steps_);
-      wait_for_turn();
-      Products::start_scores(scores, Rings::Queries::address(buffers_.queries[group_], 0),
-                             Rings::Keys::address(buffers_.keys, steps_));
+      for_count<Rings::kKeyPieces>([&](int piece) {
+        const unsigned nth = steps_ * Rings::kKeyPieces + piece;
+        rings_.keys.wait_for_matrix(nth);
+        if (piece == 0) wait_for_turn();
+        Products::start_scores(scores, Rings::Queries::address(buffers_.queries[group_], 0),
+                               Rings::Keys::address(buffers_.keys, nth), piece);
+        if (piece == 0) return;
+        cute::warpgroup_wait<1>();
+        rings_.keys.release(nth - 1);
+      });
     } else {
       for_count<Tile.keys / 8>([&](int i) {
         Floats<4> four = widen(load_once<4>(reinterpret_cast<const float*>(stored_)));
@@ -156,12 +163,12 @@ class Warpgroup {
   __device__ void write(Piece piece) const {
     // Otherwise the addresses would be worked out before the loop, and fill the registers.
     asm volatile("" : "+r"(piece.head), "+r"(piece.row), "+r"(piece.first_column));
-    const bool in_vectors = sizeof(T) == 2 && !arguments_.leaves_partial_results;
+    const bool in_vectors = sizeof(T) == 2 && arguments_.schedule.splits == 1 &&
+                            arguments_.y_has_vectors && arguments_.v_dim % 8 == 0;
     for_count<2>([&](int half) {
       const RowWriter<T> writer(arguments_, piece.head, piece.row + 8 * half,
                                 piece.first_column + (in_vectors ? 8 : 2) * lane_in_row(),
-                                piece.softmax.whole_row(half),
-                                sizeof(T) == 2 ? max(piece.split, 0) : piece.split);
+                                piece.softmax.whole_row(half), piece.split);
       const auto pair = [&](int tile) { return slice<2>(results_, 4 * tile + 2 * half); };
       if (!in_vectors) return writer.template put<Tile.columns / 8>(pair);
       if constexpr (sizeof(T) == 2) {

@@ -90,7 +90,10 @@ template <HopperTile Tile>
 struct Pipeline {
   static constexpr int kParts = Tile.is_f32 ? 2 : 1;
   using Queries = Ring<1, kGroupRows, Tile.head_dim, kParts>;
-  using Keys = Ring<Tile.key_stages, Tile.keys, Tile.head_dim, kParts>;
+  // Where there is room for only one tile of keys, its halves come and go apart.
+  static constexpr int kKeyPieces = Tile.key_stages == 1 && Tile.head_dim > 0 ? 2 : 1;
+  static constexpr int kPieceDepth = Tile.head_dim / kKeyPieces;
+  using Keys = Ring<Tile.key_stages * kKeyPieces, Tile.keys, kPieceDepth, kParts>;
   using Values = Ring<Tile.value_stages, Tile.keys, Tile.columns, kParts>;
 
   struct Buffers {
@@ -138,8 +141,11 @@ struct Pipeline {
       for (int first = next.first_key; first == next.first_key || first < next.end_key;
            first += Tile.keys) {
         if constexpr (Tile.head_dim > 0) {
-          keys.wait_for_room(steps);
-          keys.load(buffers.keys, steps, maps.k, next.head, first, 0);
+          for (int piece = 0; piece < kKeyPieces; ++piece) {
+            keys.wait_for_room(steps * kKeyPieces + piece);
+            keys.load(buffers.keys, steps * kKeyPieces + piece, maps.k, next.head, first,
+                      piece * kPieceDepth);
+          }
         }
         load_earlier_values();
         if (first == next.first_key) post(buffers, maps, next, pieces++);
@@ -160,13 +166,11 @@ struct Pipeline {
     for (int group = 0; group < Tile.groups; ++group) {
       queries[group].wait_for_room(nth);
       work[group] = next;
-      if constexpr (Tile.head_dim == 0) {
+      if (Tile.head_dim == 0 || !next.exists()) {
         queries[group].full[0].arrive();
-      } else if (next.exists()) {
+      } else if constexpr (Tile.head_dim > 0) {
         queries[group].load(buffers.queries[group], nth, maps.q, next.head,
                             next.first_row + group * kGroupRows, 0);
-      } else {
-        queries[group].full[0].arrive();
       }
     }
   }
