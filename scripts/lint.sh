@@ -33,6 +33,6 @@ tidy "$@" | { grep -z '\.cpp$' || true; } | xargs -0 -r -n 1 -P "$(nproc)" clang
 cuda=$(dirname "$(dirname "$(sed -n 's/^CMAKE_CUDA_COMPILER:[A-Z]*=//p' build/CMakeCache.txt)")")
 tidy "$@" | { grep -z '\.cu$' || true; } | xargs -0 -r -I{} -P "$(nproc)" clang-tidy --quiet {} -- \
   -std=c++20 -I. -x cuda --cuda-device-only --cuda-gpu-arch=sm_90 --cuda-path="$cuda" -nocudalib \
-  -isystem build/wheels/cutlass_library/source/include \
+  -isystem build/wheels/cutlass_library/source/include -D__CUDACC_VER_MAJOR__=13 \
   -isystem "$cuda/include/cccl" -Wno-unknown-cuda-version -Xclang -target-sdk-version=12.0
 echo "lint: clean"

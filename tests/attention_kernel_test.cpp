@@ -81,12 +81,23 @@ TEST_P(AttentionKernel, RandomShapes) {
   }
 }
 
-TEST_P(AttentionKernel, HardInputs) {
+TEST_P(AttentionKernel, ManyHeadsOddSizesAndHugeScores) {
   expect_right("attention shape=1x65536x10x16 dtype=f16");
   for (const char* dtype : kDtypes) {
     const std::string line = fmt::format("attention dtype={} ", dtype);
     for (const char* shape : {"1x2x1x80 kv_len=704", "1x2x704x80", "704x104", "1x104"})
       expect_right(line + "shape=" + shape);
+  }
+  for (const char* shape : {"1x1x1x64", "1x40x256x64"}) {
+    const auto huge = expect_right_with(fmt::format("attention shape={} dtype=bf16", shape),
+                                        [](auto...) { return 133120; });
+    EXPECT_EQ(huge[kY].at(63), 133120);
+  }
+}
+
+TEST_P(AttentionKernel, VeryNegativeScoresAndForbiddenRows) {
+  for (const char* dtype : kDtypes) {
+    const std::string line = fmt::format("attention dtype={} ", dtype);
     for (const char* shape : {"shape=3x64 kv_len=131", "shape=1x16x300x64 kv_len=531"}) {
       // All the scores are near -120, and the last tile is partial.
       expect_right_with(line + shape, [](std::size_t tensor, int64_t, int64_t, double value) {
@@ -109,11 +120,6 @@ TEST_P(AttentionKernel, HardInputs) {
                           return tensor == kQ && row == 1 && column == 3 ? NAN : value;
                         });
     }
-  }
-  for (const char* shape : {"1x1x1x64", "1x40x256x64"}) {
-    const auto huge = expect_right_with(fmt::format("attention shape={} dtype=bf16", shape),
-                                        [](auto...) { return 133120; });
-    EXPECT_EQ(huge[kY].at(63), 133120);
   }
 }
 
@@ -161,6 +167,10 @@ TEST_P(AttentionKernel, RunsGiveTheSameBitsAndTheBaselinesAreRight) {
     EXPECT_EQ(result.kernel.same_bits, true) << line;
     for (const Measurement& baseline : result.baselines) EXPECT_EQ(baseline.message, "") << line;
   }
+}
+
+TEST_P(AttentionKernel, DISABLED_MoreThanTwoToThe31Elements) {
+  expect_right("attention shape=129x1024x128x128 kv_len=16 kv_heads=64 dtype=bf16");
 }
 
 OPBENCH_ON_EACH_BACKEND(AttentionKernel);

@@ -42,10 +42,9 @@ TEST(AttentionFiles, GiveTheSizesAndTheMask) {
   for (const std::string mask : {"bool", "additive"}) {
     const std::string folder = scratch.path(mask);
     const std::string line = "attention --backend cpu --no-time --json -";
-    const Finished first = opbench(
-        line + " --shape 2x4x5x8 --kv-heads 2 --kv-len 9 --v-dim 3 --mask-shape B11S --mask-type " +
-            mask,
-        {"--save", folder});
+    const Finished first =
+        opbench(line + " --shape 2x4x5x8 --kv-heads 2 --kv-len 9 --v-dim 3 --mask-shape B11S",
+                {"--mask-type", mask, "--save", folder});
     ASSERT_EQ(first.code, 0) << first.err;
     Words inputs;
     for (const char* name : {"q", "k", "v", "mask"})

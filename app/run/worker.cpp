@@ -46,7 +46,7 @@ struct Worker::Process {
         child({kWorkerCommand, backend.text()}, ends[1].get(), kWorkerDescriptor) {}
 
   // The next message that is not a stage or progress. Throws Failure.
-  Json answer(double seconds, const Progress& on_progress) {
+  Json answer(double seconds, const Progress& tell) {
     const auto deadline = std::chrono::steady_clock::now() +
                           std::chrono::microseconds(static_cast<std::int64_t>(seconds * 1e6));
     Stage stage;
@@ -57,7 +57,7 @@ struct Worker::Process {
         if (message.contains("stage")) {
           stage = {message["stage"], message["capturing"]};
         } else if (message.contains("progress")) {
-          on_progress(message["progress"]);
+          tell(message["progress"]);
         } else {
           break;
         }

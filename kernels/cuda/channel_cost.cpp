@@ -40,28 +40,27 @@ std::array<double, 34> cost_terms(const ChannelWork& work, const ChannelPlan& pl
           : 1.0 * plan.parts * plan.fold * std::max<double>(columns, layout.group) / plan.threads;
   using std::log;
   using std::log1p;
-  return {
-      // The work.
-      log(elements * input_bytes), when(runs), when(work.inputs == 2), log(work.element_bytes),
-      when(work.reduces), log(std::min(line, 1e5)), when(std::fmod(line, 32) != 0),
-      log(layout.group),
-      // A block.
-      when(plan.width == 1), log(access),
-      when(!runs && plan.pieces > 1 && std::fmod(access, 32) != 0), log(plan.down),
-      log(plan.threads), when(plan.slabs > 1), log(plan.steps), 1.0 / plan.steps,
-      reread / plan.steps, log1p(8 * waiting / static_cast<double>(device.l2_bytes)),
-      log1p(plan.shared_bytes * sharing / 64e3),
-      // Between blocks.
-      when(cluster), when(plan.team.spans_grid), when(plan.is_split), log(plan.parts),
-      log1p(merges),
-      log1p(200 * static_cast<double>(plan.parameter_parts(work) * layout.channels / plan.fold) /
-            static_cast<double>(layout.elements())),
-      // Over the device.
-      log(waves), 1 / waves, log(sharing), log(sharing * plan.threads),
-      log(busiest * plan.steps * step_elements / elements),
-      log(waves * sharing * plan.steps * step_elements / elements),
-      std::min(2.0, resident * usable / blocks), log1p(plan.ahead),
-      when(runs && !work.has_even_runs())};
+  return {// The work.
+          log(elements * input_bytes), when(runs), when(work.inputs == 2), log(work.element_bytes),
+          when(work.reduces), log(std::min(line, 1e5)), when(std::fmod(line, 32) != 0),
+          log(layout.group),
+          // A block.
+          when(plan.width == 1), log(access),
+          when(!runs && plan.pieces > 1 && std::fmod(access, 32) != 0), log(plan.down),
+          log(plan.threads), when(plan.slabs > 1), log(plan.steps), 1.0 / plan.steps,
+          reread / plan.steps, log1p(8 * waiting / static_cast<double>(device.l2_bytes)),
+          log1p(plan.shared_bytes * sharing / 64e3),
+          // Between blocks.
+          when(cluster), when(plan.team.spans_grid), when(plan.is_split), log(plan.parts),
+          log1p(merges),
+          log1p(200 * static_cast<double>(plan.parameter_parts(work) * layout.channels) /
+                plan.fold / static_cast<double>(layout.elements())),
+          // Over the device.
+          log(waves), 1 / waves, log(sharing), log(sharing * plan.threads),
+          log(busiest * plan.steps * step_elements / elements),
+          log(waves * sharing * plan.steps * step_elements / elements),
+          std::min(2.0, resident * usable / blocks), log1p(plan.ahead),
+          when(runs && !work.has_even_runs())};
 }
 
 double plan_cost(const ChannelWork& work, const ChannelPlan& plan, const DeviceLimits& device) {

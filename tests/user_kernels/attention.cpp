@@ -20,8 +20,8 @@ inline void attend_row(Variant variant, const float* q, const float* k, const fl
     scores[key] *= scale;
   }
   if (variant == padding_gets_weight) scores.resize((keys + 15) / 16 * 16);
-  const float max = std::max(*std::max_element(scores.begin(), scores.end()),
-                             variant == maximum_starts_at_zero ? 0 : -INFINITY);
+  const float max =
+      std::max(std::ranges::max(scores), variant == maximum_starts_at_zero ? 0 : -INFINITY);
   float sum = 0;
   for (float& score : scores) sum += score = std::exp(score - max);
   std::fill_n(y, size, 0);
