@@ -12,8 +12,11 @@
 
 namespace opbench::cuda {
 
-// Tells the compiler so, which then keeps what follows from it in the warp's common registers.
-__device__ inline AttentionWork the_same_in_warp(AttentionWork work) {
+// Through the lane that later releases it. The compiler then also knows that it is the same in the
+// whole warp, and keeps what follows from it in the warp's common registers.
+__device__ inline AttentionWork read_for_warp(const AttentionWork& posted) {
+  AttentionWork work;
+  if (threadIdx.x % kWarp == 0) work = posted;
   for (int* field : {&work.head, &work.first_row, &work.first_column, &work.split, &work.first_key,
                      &work.end_key})
     *field = __shfl_sync(~0U, *field, 0);
@@ -34,7 +37,7 @@ class Warpgroup {
 #pragma unroll 1
     for (unsigned piece = 0;; ++piece) {
       rings_.queries[group_].wait_for_matrix(piece);
-      const AttentionWork work = the_same_in_warp(rings_.work[group_]);
+      const AttentionWork work = read_for_warp(rings_.work[group_]);
       if (!work.exists()) break;
       const int row = work.first_row + group_ * kGroupRows + threadIdx.x / kWarp % 4 * kWarpRows +
                       row_in_warp();
