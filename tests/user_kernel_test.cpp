@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "app/run/buffer_sets.hpp"
 #include "app/system/process.hpp"
 #include "tests/support/backend_test.hpp"
 #include "tests/support/program.hpp"
@@ -246,6 +247,13 @@ TEST_F(UserKernel, MistakesAreNamedWhereTheyAre) {
       with_kernel(std::string(kQuick) + " -D N=1,2", scratch.write("own.cpp", "#define N 4\n"), "N")
           .err,
       HasSubstr("#ifndef"));
+}
+
+TEST_F(UserKernel, ALargeWorkspaceIsNotMultipliedByTheBufferSets) {
+  const Case test = case_from("softmax shape=4x4");
+  const BufferSets sets(*shared_backend("cpu"), test, test.op->tensor_types(test.problem), 1 << 30,
+                        64);
+  EXPECT_LT(sets.memory_bytes(), 1.01 * (1 << 30));
 }
 
 TEST_F(UserKernel, TheWorkspaceHasGuardsToo) {

@@ -17,6 +17,10 @@ constexpr std::size_t kGuardBytes = 4096;
 // Also a NaN in every float type, so a read past an input's end shows in the result.
 constexpr std::uint16_t kInputGuard = 0xffc3;
 constexpr std::size_t kCompareBytes = std::size_t{4} << 20;
+constexpr std::size_t kAllWorkspaceBytes = std::size_t{512} << 20;  // unless one is larger
+
+// From a workspace's start to the end of its guard, for code that was given these bytes of it.
+std::size_t guarded(std::size_t bytes) { return round_up(bytes, kGuardBytes) + kGuardBytes; }
 
 std::optional<std::size_t> overwriter_of(const Case& test, std::size_t input) {
   const std::vector<TensorInfo>& tensors = test.op->tensors;
@@ -41,7 +45,12 @@ std::size_t lead_bytes(const Case& test, std::size_t tensor, const TensorType& t
 
 BufferSets::BufferSets(Backend& backend, const Case& test, const std::vector<TensorType>& types,
                        std::size_t workspace_bytes, int count)
-    : backend_(&backend), count_(count), tensor_count_(types.size()) {
+    : backend_(&backend),
+      count_(count),
+      tensor_count_(types.size()),
+      workspace_stride_(kGuardBytes + guarded(workspace_bytes)),
+      workspace_count_(static_cast<int>(
+          std::clamp<std::size_t>(kAllWorkspaceBytes / workspace_stride_, 1, count))) {
   for (std::size_t i = 0; i < types.size(); ++i) {
     const TensorInfo& info = test.op->tensors[i];
     if (!has_own_buffer(test, info)) continue;
@@ -49,7 +58,6 @@ BufferSets::BufferSets(Backend& backend, const Case& test, const std::vector<Ten
                                          : Region{info.name, i, overwriter_of(test, i)},
                lead_bytes(test, i, types[i]), types[i].bytes());
   }
-  add_region({"the workspace", {}, tensor_count_}, 0, workspace_bytes);
 }
 
 void BufferSets::add_region(Region region, std::size_t lead, std::size_t bytes) {
@@ -71,21 +79,25 @@ std::byte* BufferSets::address(int set, std::size_t offset) const {
   return memory_ + set * stride_ + offset;
 }
 
+std::byte* BufferSets::workspace(int set) const {
+  return address(count_, spare_bytes_ + set % workspace_count_ * workspace_stride_ + kGuardBytes);
+}
+
 void BufferSets::use_memory(std::byte* memory) {
   memory_ = memory;
-  pointers_.assign(count_ * (tensor_count_ + 1), nullptr);
+  pointers_.assign(count_ * tensor_count_, nullptr);
   for (int set = 0; set < count_; ++set) {
     for (const Region& region : regions_) {
       for (const auto tensor : {region.input, region.output}) {
-        if (tensor) pointers_[set * (tensor_count_ + 1) + *tensor] = address(set, region.data);
+        if (tensor) pointers_[set * tensor_count_ + *tensor] = address(set, region.data);
       }
     }
   }
 }
 
 Buffers BufferSets::buffers(int set) const {
-  const auto all = std::span(pointers_).subspan(set * (tensor_count_ + 1), tensor_count_ + 1);
-  return {all.first(tensor_count_), all.back(), backend_->stream()};
+  return {std::span(pointers_).subspan(set * tensor_count_, tensor_count_), workspace(set),
+          backend_->stream()};
 }
 
 void BufferSets::load_inputs(std::span<const HostTensor> tensors) {
@@ -117,13 +129,13 @@ std::byte* BufferSets::glimpse_of(const Region& region) const {
 }
 
 void BufferSets::glimpse(int set) {
-  for (const Region& region : tensor_regions()) {
+  for (const Region& region : regions_) {
     if (region.output) backend_->copy(glimpse_of(region), last_block(set, region), kBlockAlignment);
   }
 }
 
 std::string BufferSets::late_output(int set) {
-  for (const Region& region : tensor_regions()) {
+  for (const Region& region : regions_) {
     if (!region.output) continue;
     std::array<std::byte, kBlockAlignment> then{};
     std::array<std::byte, kBlockAlignment> now{};
@@ -135,6 +147,8 @@ std::string BufferSets::late_output(int set) {
 }
 
 void BufferSets::reset(int sets) {
+  backend_->fill({workspace(0) - kGuardBytes, std::min(sets, workspace_count_) * workspace_stride_},
+                 kPoison);
   for (const Region& region : regions_) {
     const std::size_t bytes = region.end - region.begin;
     if (!region.input) backend_->fill({address(0, region.begin), bytes, sets, stride_}, kPoison);
@@ -145,31 +159,38 @@ void BufferSets::reset(int sets) {
 }
 
 std::vector<std::uint64_t> BufferSets::fingerprints(int sets, std::size_t workspace_bytes) {
-  if (workspace_bytes >=
-      kBlockAlignment) {  // scratch may differ from run to run; its guard may not
-    backend_->fill({address(0, regions_.back().data),
-                    workspace_bytes / kBlockAlignment * kBlockAlignment, sets, stride_},
-                   kPoison);
-  }
-  return backend_->fingerprints({memory_, stride_, sets, stride_});
+  // Scratch may differ from run to run; its guards may not.
+  const int workspaces = std::min(sets, workspace_count_);
+  const std::size_t scratch = workspace_bytes / kBlockAlignment * kBlockAlignment;
+  const auto before = backend_->fingerprints(
+      {workspace(0) - kGuardBytes, kGuardBytes, workspaces, workspace_stride_});
+  const auto after = backend_->fingerprints(
+      {workspace(0) + scratch, guarded(workspace_bytes) - scratch, workspaces, workspace_stride_});
+  std::vector<std::uint64_t> all = backend_->fingerprints({memory_, stride_, sets, stride_});
+  for (int set = 0; set < sets; ++set)
+    all[set] += before[set % workspaces] + after[set % workspaces];
+  return all;
 }
 
-std::string BufferSets::guard_damage(int set, const Region& region, std::size_t used_bytes) {
-  const std::uint16_t pattern = region.input ? kInputGuard : kPoison;
-  const auto changed_bytes = [&](std::size_t begin, std::size_t end) {
-    std::vector<std::byte> guard(end - begin);
-    backend_->transfer(guard.data(), address(set, begin), guard.size());
+// `begin` is an even address, where the pattern starts.
+std::string BufferSets::guard_damage(const std::string& name, std::uint16_t pattern,
+                                     const std::byte* begin, const std::byte* data,
+                                     std::size_t bytes, const std::byte* end) {
+  const auto changed_bytes = [&](const std::byte* from, const std::byte* to) {
+    std::vector<std::byte> guard(to - from);
+    backend_->transfer(guard.data(), from, guard.size());
     std::size_t changed = 0;
     for (std::size_t i = 0; i < guard.size(); ++i) {
-      changed += guard[i] == static_cast<std::byte>(pattern >> ((begin + i) % 2 * 8)) ? 0 : 1;
+      changed +=
+          guard[i] == static_cast<std::byte>(pattern >> ((from - begin + i) % 2 * 8)) ? 0 : 1;
     }
     return changed;
   };
-  if (const std::size_t bytes = changed_bytes(region.begin, region.data)) {
-    return fmt::format("wrote before the start of {}: {} bytes changed", region.name, bytes);
+  if (const std::size_t changed = changed_bytes(begin, data)) {
+    return fmt::format("wrote before the start of {}: {} bytes changed", name, changed);
   }
-  if (const std::size_t bytes = changed_bytes(region.data + used_bytes, region.end)) {
-    return fmt::format("wrote past the end of {}: {} bytes changed", region.name, bytes);
+  if (const std::size_t changed = changed_bytes(data + bytes, end)) {
+    return fmt::format("wrote past the end of {}: {} bytes changed", name, changed);
   }
   return {};
 }
@@ -192,17 +213,19 @@ std::string BufferSets::input_damage(int set, const Region& region, const HostTe
 std::string BufferSets::damage(int set, std::span<const HostTensor> tensors,
                                std::size_t workspace_bytes) {
   for (const Region& region : regions_) {
-    const bool is_workspace = region.output == tensor_count_;
-    std::string found = guard_damage(set, region, is_workspace ? workspace_bytes : region.bytes);
+    std::string found =
+        guard_damage(region.name, region.input ? kInputGuard : kPoison, address(set, region.begin),
+                     address(set, region.data), region.bytes, address(set, region.end));
     if (found.empty() && region.input && !region.output)
       found = input_damage(set, region, tensors[*region.input]);
     if (!found.empty()) return found;
   }
-  return {};
+  return guard_damage("the workspace", kPoison, workspace(set) - kGuardBytes, workspace(set),
+                      workspace_bytes, workspace(set) + guarded(workspace_bytes));
 }
 
 void BufferSets::read_outputs(int set, std::span<const HostTensor> tensors) {
-  for (const Region& region : tensor_regions()) {
+  for (const Region& region : regions_) {
     if (!region.output) continue;
     backend_->transfer(tensors[*region.output].data(), address(set, region.data), region.bytes);
   }

@@ -14,14 +14,16 @@
 namespace opbench {
 
 // Identical sets of a case's tensors and workspace on the device, each between guard bands. An
-// output that overwrites an input has that input's buffer.
+// output that overwrites an input has that input's buffer. Sets share a large workspace.
 class BufferSets {
  public:
   BufferSets(Backend& backend, const Case& test, const std::vector<TensorType>& types,
              std::size_t workspace_bytes, int count);
 
   [[nodiscard]] int count() const { return count_; }
-  [[nodiscard]] std::size_t memory_bytes() const { return count_ * stride_ + spare_bytes_; }
+  [[nodiscard]] std::size_t memory_bytes() const {
+    return count_ * stride_ + spare_bytes_ + workspace_count_ * workspace_stride_;
+  }
   void use_memory(std::byte* memory);
 
   // Puts the inputs and their guards in every set.
@@ -52,7 +54,7 @@ class BufferSets {
   struct Region {
     std::string name;
     std::optional<std::size_t> input;
-    std::optional<std::size_t> output;  // the workspace counts as one after the tensors
+    std::optional<std::size_t> output;
     std::size_t begin;
     std::size_t data;
     std::size_t bytes;
@@ -66,20 +68,21 @@ class BufferSets {
   // Where an input is loaded, to be copied from there to the sets.
   [[nodiscard]] std::byte* original(const Region& region) const;
   [[nodiscard]] std::byte* address(int set, std::size_t offset) const;
-  [[nodiscard]] std::span<const Region> tensor_regions() const {
-    return std::span(regions_).first(regions_.size() - 1);
-  }
+  [[nodiscard]] std::byte* workspace(int set) const;
   [[nodiscard]] std::byte* last_block(int set, const Region& region) const;
   [[nodiscard]] std::byte* glimpse_of(const Region& region) const;
-  std::string guard_damage(int set, const Region& region, std::size_t used_bytes);
+  std::string guard_damage(const std::string& name, std::uint16_t pattern, const std::byte* begin,
+                           const std::byte* data, std::size_t bytes, const std::byte* end);
   std::string input_damage(int set, const Region& region, const HostTensor& tensor);
 
   Backend* backend_;
   int count_;
   std::size_t tensor_count_;
-  std::vector<Region> regions_;  // the workspace is last
+  std::vector<Region> regions_;
   std::size_t stride_ = 0;
   std::size_t spare_bytes_ = 0;
+  std::size_t workspace_stride_;
+  int workspace_count_;
   std::byte* memory_ = nullptr;
   std::vector<void*> pointers_;
 };
