@@ -167,7 +167,7 @@ class RowBlock {
     const int64_t count = problem_.visible_keys((first_row_ + i) % problem_.queries);
     weights_.col(i).tail(keys_ - count).setZero();
     if (count == 0) return {};
-    auto z = weights_.col(i).head(count).array();
+    Eigen::Map<ArrayXd> z(weights_.col(i).data(), count);
     // The norms bound the sum of the products' sizes, in any units for the dimensions.
     const double balanced_norm = (queries_.col(i).array() * head_.key_units).matrix().norm();
     ArrayXd error =
@@ -180,11 +180,12 @@ class RowBlock {
       error += kStepRoundings * (mask == -kInfinity).select(0, mask.abs());
     }
     RowSummary row;
-    const double max = z.maxCoeff<Eigen::PropagateNaN>(&row.top);
-    if (!std::isfinite(max) || z.hasNaN()) {
+    const double max = z.maxCoeff<Eigen::PropagateNaN>();
+    if (!std::isfinite(max)) {
       z.setZero();
       return {.sum = max == -kInfinity ? 0 : NAN};
     }
+    row.top = std::find(z.data(), z.data() + count, max) - z.data();
     z -= max;
     // Where the scores are huge, any within the error of the largest may be taken for it.
     ArrayXd reach;
@@ -194,23 +195,25 @@ class RowBlock {
     z = weights_of(z);
     row.sum = z.sum();
     row.top_error = kSpread * std::exchange(error[row.top], 0);
-    error *= reach.size() > 0 ? reach : ArrayXd(z);
+    error *= reach.size() > 0 ? Eigen::Map<ArrayXd>(reach.data(), count) : z;
     row.sum_error = std::sqrt((head_.equals.head(count) * error.square()).sum());
 
     // A kernel may keep weights in the tensors' dtype, or in f32 as two 16-bit parts.
     const double kept = format_of(problem_.dtype).roundoff / kRoundoff +
                         likely_summation_roundings(problem_.keys) / kSpread;
     const double smallest = problem_.dtype == Dtype::f16 ? 0x1p-25 : 0x1p-38;
-    row.lost = (z < smallest).select(z, 0).sum();
-    error += kept * z + (z > 0).cast<double>() * (smallest / kRoundoff);
+    if (z.minCoeff() < smallest) row.lost = (z < smallest).select(z, 0).sum();
+    // All but the weights of 0, in a form that Eigen vectorises.
+    error += kept * z + (z * 1e300).min(smallest / kRoundoff);
     squared_errors_.col(i).head(count) = error.square().cast<float>();
     return row;
   }
 
   // Eigen's exp stops short of 0.
   static ArrayXd weights_of(const ArrayXd& z) {
-    const ArrayXd weights = z.max(-500).exp();
-    return (z < -500).select(0, weights);
+    ArrayXd weights = z.max(-500).exp();
+    if (z.minCoeff() < -500) weights = (z < -500).select(0, weights);
+    return weights;
   }
 
   const AttentionProblem& problem_;
