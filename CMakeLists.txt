@@ -35,6 +35,7 @@ if(USE_CPU)
   add_subdirectory(kernels/cpu)
 endif()
 add_subdirectory(reference)
+add_subdirectory(kernels/mlu)
 add_subdirectory(app)
 
 if(OPBENCH_TESTS)

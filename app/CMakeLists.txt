@@ -14,8 +14,13 @@ set_source_files_properties(data/fill.cpp PROPERTIES COMPILE_OPTIONS -ffp-contra
 file(READ report/page.html page_html)
 file(READ report/page.js page_script)
 file(READ user/bridge.py python_bridge)
+set(simulator ${PROJECT_SOURCE_DIR}/kernels/mlu/sim/include)
+file(READ ${simulator}/bang.h bang_header)
+file(READ ${simulator}/bang_core.h bang_core_header)
+file(READ ${simulator}/cnrt.h cnrt_header)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS
-  report/page.html report/page.js user/bridge.py)
+  report/page.html report/page.js user/bridge.py
+  ${simulator}/bang.h ${simulator}/bang_core.h ${simulator}/cnrt.h)
 configure_file(embedded_text.hpp.in generated/embedded_text.hpp @ONLY)
 target_include_directories(opbench_app PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 
@@ -55,6 +60,21 @@ if(USE_CUDA)
     endif()
   endif()
   list(APPEND parts opbench_cuda_backend opbench_cuda_kernels)
+endif()
+
+add_library(opbench_mlu_simulated_backend OBJECT backends/mlu/mlu_backend.cpp)
+target_link_libraries(opbench_mlu_simulated_backend PRIVATE opbench_base fmt::fmt opbench_mlu_simulated)
+list(APPEND parts opbench_mlu_simulated_backend opbench_mlu_simulator)
+
+if(USE_BANG)
+  add_library(opbench_mlu_backend OBJECT
+    backends/mlu/mlu_backend.cpp ${PROJECT_SOURCE_DIR}/kernels/mlu/providers.cpp)
+  target_link_libraries(opbench_mlu_backend PUBLIC opbench_mlu_kernels fmt::fmt PRIVATE opbench_mlu_card)
+  if(BANG_CNNL)
+    target_sources(opbench_mlu_backend PRIVATE baselines/cnnl.cpp)
+    target_link_libraries(opbench_mlu_backend PUBLIC ${BANG_CNNL})
+  endif()
+  list(APPEND parts opbench_mlu_backend)
 endif()
 
 # Operators, kernels and backends register themselves, so every object must be linked.

@@ -1,4 +1,4 @@
-# Turns USE_CUDA and USE_CPU on where their tools are found, unless they were set by hand.
+# Turns USE_CUDA, USE_BANG and USE_CPU on where their tools are found, unless they were set by hand.
 
 set(oldest_cuda 12.2)
 find_package(CUDAToolkit ${oldest_cuda} QUIET)
@@ -18,4 +18,24 @@ if(USE_CUDA)
   find_path(CUDNN_INCLUDE_DIR cudnn.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
 endif()
 
-message(STATUS "opbench backends: cuda ${USE_CUDA}, cpu ${USE_CPU}")
+set(NEUWARE_HOME "$ENV{NEUWARE_HOME}" CACHE PATH "Cambricon's Neuware SDK")
+if(NOT NEUWARE_HOME)
+  set(NEUWARE_HOME /usr/local/neuware)
+endif()
+find_program(BANG_CNCC cncc PATHS ${NEUWARE_HOME}/bin NO_DEFAULT_PATH)
+set(have_cncc OFF)
+if(BANG_CNCC)
+  set(have_cncc ON)
+endif()
+option(USE_BANG "Build the backend for Cambricon cards" ${have_cncc})
+
+if(USE_BANG)
+  if(NOT BANG_CNCC)
+    message(FATAL_ERROR "USE_BANG needs the Neuware SDK, and ${NEUWARE_HOME} has no bin/cncc. Set NEUWARE_HOME.")
+  endif()
+  set(BANG_ARCHITECTURES mtp_592 CACHE STRING "MLUs to compile for")
+  find_library(BANG_CNRT cnrt PATHS ${NEUWARE_HOME}/lib64 NO_DEFAULT_PATH REQUIRED)
+  find_library(BANG_CNNL cnnl PATHS ${NEUWARE_HOME}/lib64 NO_DEFAULT_PATH)
+endif()
+
+message(STATUS "opbench backends: cuda ${USE_CUDA}, mlu ${USE_BANG}, cpu ${USE_CPU}")

@@ -15,18 +15,18 @@ PATH=$PWD/$tools/bin:$PATH
 
 files() { git ls-files -z --cached --others --exclude-standard -- "$@"; }
 
-files '*.cpp' '*.hpp' '*.cu' '*.cuh' | xargs -0 clang-format --dry-run --Werror
-files '*.sh' .ci/run | xargs -0 shellcheck
+files '*.cpp' '*.hpp' '*.h' '*.cu' '*.cuh' '*.mlu' | xargs -0 clang-format --dry-run --Werror
+files '*.sh' .ci/run tests/neuware/bin/cncc | xargs -0 shellcheck
 ruff check --quiet
 ruff format --quiet --check
 files '*.py' ':!tests' | xargs -0 mypy
 check-jsonschema --schemafile configs/spec.schema.json configs/{smoke,benchmark,norms,training,models,attention,attention-varied}.json
 
-tidy() { if (($# > 0)); then printf '%s\0' "$@"; else files '*.cpp' '*.cu'; fi; }
+tidy() { if (($# > 0)); then printf '%s\0' "$@"; else files '*.cpp' '*.cu' 'kernels/*.mlu'; fi; }
 # The packaged clang-tidy has no omp.h, and GCC's other private headers would confuse it.
 mkdir -p "$tools/openmp"
 ln -sf "$(g++ -print-file-name=include/omp.h)" "$tools/openmp/"
-tidy "$@" | { grep -z '\.cpp$' || true; } | xargs -0 -r -n 1 -P "$(nproc)" clang-tidy --quiet \
+tidy "$@" | { grep -zE '\.(cpp|mlu)$' || true; } | xargs -0 -r -n 1 -P "$(nproc)" clang-tidy --quiet \
   -p build --extra-arg="-isystem$PWD/$tools/openmp" --extra-arg=-Wno-unknown-warning-option
 
 # clang does not take nvcc's flags, so CUDA files get their own.

@@ -10,6 +10,13 @@ add_executable(opbench_tests ${sources})
 target_link_libraries(opbench_tests PRIVATE opbench_all opbench_cuda_plans GTest::gmock_main)
 add_dependencies(opbench_tests opbench opbench_planted)
 
+# The CNNL baseline, on the simulator and a stand-in for the library.
+add_library(opbench_cnnl_stand_in OBJECT ${PROJECT_SOURCE_DIR}/app/baselines/cnnl.cpp)
+target_include_directories(opbench_cnnl_stand_in SYSTEM PRIVATE neuware/include)
+target_link_libraries(opbench_cnnl_stand_in PRIVATE opbench_base opbench_mlu_simulated)
+target_link_libraries(opbench_planted PRIVATE opbench_cnnl_stand_in)
+add_test(NAME BangBuild.FindsNeuwareAndCallsCncc COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/neuware/build_for_card.sh)
+
 if(USE_CUDA)
   target_sources(opbench_planted PRIVATE planted/cuda_kernels.cu)
   file(GLOB cuda_sources CONFIGURE_DEPENDS cuda/*.cpp)

@@ -129,6 +129,7 @@ TEST_P(SoftmaxKernel, DISABLED_MoreThanTwoToThe31Elements) {
 }
 
 OPBENCH_ON_EACH_BACKEND(SoftmaxKernel);
+OPBENCH_ON_EACH_MLU(SoftmaxKernel);
 
 }  // namespace
 }  // namespace opbench::test

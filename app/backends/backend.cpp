@@ -23,7 +23,10 @@ std::unique_ptr<Backend> open_backend(const BackendName& name) {
   }
   const auto provider = std::ranges::find(providers, name.kind, &BackendProvider::kind);
   if (provider == providers.end()) {
-    fail<NoDevice>("this build of opbench has no {} backend", name.kind);
+    fail<NoDevice>("this build of opbench has no {} backend{}", name.kind,
+                   name.kind == "mlu"
+                       ? "; that needs the Neuware SDK and -DUSE_BANG=ON, and mlu-sim does not"
+                       : "");
   }
   const std::int64_t index = name.device.empty() ? 0 : parse_integer("device", name.device);
   return provider->open(

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "app/result/result.hpp"
 #include "app/spec/case.hpp"
 #include "reference/tensor.hpp"
 
@@ -82,6 +83,9 @@ class Backend {
 
   // Undoes any setting by which a kernel keeps data cached after its call, and says what it was.
   virtual std::string release_pinned_cache() { return {}; }
+
+  // Since the last call. A device that has these is a simulator, and nothing on it is timed.
+  virtual std::optional<SimulatedCounts> take_simulated_counts() { return {}; }
 
   // `capture` allows a batch to be recorded once and replayed; make_timer may then throw
   // NotCapturable, and the code in the batch may be left in any state.

@@ -16,7 +16,10 @@ constexpr int64_t kRaceRepeats = 200;
 // What the kind of failure says by itself.
 std::string symptom(const Result& result) {
   for (const auto& [words, meaning] :
-       {std::pair("timed out", "a hang"), std::pair("launch failed", "an invalid launch"),
+       {std::pair("timed out", "a hang"), std::pair("sync is missing", "a missing sync"),
+        std::pair("unmatched barrier", "an unmatched barrier"),
+        std::pair(" overflows", "an overflow of on-chip memory"),
+        std::pair("launch failed", "an invalid launch"),
         std::pair("misaligned address", "a misaligned access"),
         std::pair("illegal", "an access out of bounds"), std::pair("the worker", "a crash"),
         std::pair("wrote past", "a write out of bounds"),

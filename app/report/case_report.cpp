@@ -68,6 +68,14 @@ std::vector<Cell> remarks(const Result& result) {
     if (measurement.status == Status::pass && measurement.same_bits == false)
       lines.push_back(
           {measurement.name + ": the results' bits differ from run to run", Tone::caution});
+    if (const auto& counts = measurement.simulated; counts && result.bytes > 0) {
+      lines.push_back({fmt::format("{}: simulated, so not timed. {} bytes off chip, {:.3f}x the "
+                                   "tensors; the busiest core has {:.2f}x the mean work",
+                                   measurement.name, counts->offchip_bytes,
+                                   static_cast<double>(counts->offchip_bytes) / result.bytes,
+                                   counts->busiest_core),
+                       Tone::faint});
+    }
     if (measurement.message.empty()) return;
     lines.push_back({measurement.name + ": " + measurement.message, tone});
   };

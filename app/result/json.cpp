@@ -41,6 +41,9 @@ void write_measurement(Json& json, const Measurement& measurement) {
   json["time_us"] = or_null(measurement.time_us);
   json["samples_us"] = measurement.samples_us;
   if (measurement.same_bits) json["same_bits"] = *measurement.same_bits;
+  if (const auto& counts = measurement.simulated)
+    json["simulated"] = {{"offchip_bytes", counts->offchip_bytes},
+                         {"busiest_core", counts->busiest_core}};
 }
 
 Status read_status(const std::string& name) {
@@ -66,6 +69,9 @@ Measurement read_measurement(const Json& json, const char* name_key) {
   for (const Json& sample : json.at("samples_us"))
     measurement.samples_us.push_back(positive(sample));
   if (json.contains("same_bits")) measurement.same_bits = json["same_bits"].get<bool>();
+  if (json.contains("simulated"))
+    measurement.simulated = {json["simulated"].at("offchip_bytes"),
+                             json["simulated"].at("busiest_core")};
   if (measurement.time_us && measurement.samples_us.empty()) fail("a time has no samples");
   return measurement;
 }

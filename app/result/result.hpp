@@ -33,6 +33,12 @@ struct Errors {
   }
 };
 
+// Of one call on a simulator.
+struct SimulatedCounts {
+  std::int64_t offchip_bytes = 0;
+  double busiest_core = 0;  // its work over the mean
+};
+
 // How one implementation did on one case.
 struct Measurement {
   std::string name;
@@ -42,6 +48,7 @@ struct Measurement {
   std::optional<double> time_us;
   std::vector<double> samples_us;
   std::optional<bool> same_bits;  // in all of its runs, if there was more than one
+  std::optional<SimulatedCounts> simulated;
 };
 
 struct TimingMethod {

@@ -48,7 +48,7 @@ class Trial {
     for (const Contender& contender : contenders_) {
       workspace_bytes = std::max(workspace_bytes, contender.implementation->workspace_bytes());
     }
-    if (test.timed && types.front().elements() > 0)
+    if (test.timed && !backend.take_simulated_counts() && types.front().elements() > 0)
       copies_ = std::make_unique<Copies>(backend, bytes, test.hot_cache);
     sets_ = std::make_unique<BufferSets>(backend, test, types, workspace_bytes,
                                          copies_ ? set_count(bytes) : 1);
@@ -160,11 +160,13 @@ class Trial {
     announce(contender);
     sets_->reset(1);
     backend_.synchronize();
+    backend_.take_simulated_counts();
     contender.implementation->launch(sets_->buffers(0));
     if (!contender.implementation->uses_given_stream()) backend_.synchronize();
     contender.implementation->finish();
     sets_->glimpse(0);
     backend_.synchronize();
+    contender.measurement.simulated = backend_.take_simulated_counts();
   }
 
   static void condemn(Contender& contender, const std::string& message) {
@@ -257,6 +259,12 @@ class Trial {
   }
 
   void time() {
+    // Notifiers see only their own queue.
+    if (device_.backend.kind == "mlu" && !capture_) {
+      outcome_.result.warnings.emplace_back(
+          "not timed: on an MLU, each call must launch on `stream`");
+      return;
+    }
     std::vector<SampleSource> sources;
     for (Contender& contender : contenders_) sources.push_back(source_for(contender));
     sources.push_back(floor_source());

@@ -96,6 +96,7 @@ void settle_kernels(Case& test) {
   for (const KernelName& name : names) {
     if (test.backend.kind != "auto") break;
     if (name.kind == KernelKind::cuda_source) test.backend.kind = "cuda";
+    if (name.kind == KernelKind::bang_source) test.backend.kind = "mlu";
     if (name.kind == KernelKind::cpp_source) test.backend.kind = "cpu";
   }
 }

@@ -11,7 +11,7 @@ KernelName::KernelName(const std::string& text) {
       {".cu", KernelKind::cuda_source}, {".cuh", KernelKind::cuda_source},
       {".cpp", KernelKind::cpp_source}, {".cc", KernelKind::cpp_source},
       {".cxx", KernelKind::cpp_source}, {".so", KernelKind::library},
-      {".py", KernelKind::python}};
+      {".py", KernelKind::python},      {".mlu", KernelKind::bang_source}};
   if (text == "torch" || text == "torch-compile") kind = KernelKind::torch;
   std::string file = text;
   if (const std::size_t end = text.rfind(".py:"); end != std::string::npos) {

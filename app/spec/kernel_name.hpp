@@ -11,6 +11,7 @@ enum class KernelKind : std::uint8_t {
   registered,
   torch,
   cuda_source,
+  bang_source,
   cpp_source,
   library,
   python

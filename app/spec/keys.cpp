@@ -61,10 +61,10 @@ std::string provider_named(std::string_view what, Text name) {
     return name;
   }
   if (name.find_first_of("./") != std::string::npos) {
-    fail("{} {} is not a .cu, .cpp, .so or .py file", what, quote(name));
+    fail("{} {} is not a .cu, .mlu, .cpp, .so or .py file", what, quote(name));
   }
-  std::set<std::string> known{"builtin", "cublas", "cudnn", "torch",
-                              "torch-compile"};  // in any build
+  std::set<std::string> known{"builtin", "cnnl",  "cublas",
+                              "cudnn",   "torch", "torch-compile"};  // in any build
   for (const Provider& provider : registered<Provider>()) known.insert(provider.name);
   const Texts names(known.begin(), known.end());
   return names[parse_choice(what, name, names)];
@@ -167,7 +167,8 @@ std::vector<Key> problem_keys() {
        "f32 (default), f16 or bf16; integers where an operator has them", true,
        [](Case& c, Text t) { c.problem.dtype = parse_dtype(t); },
        [](const Case& c) { return Texts{std::string(format_of(c.problem.dtype).name)}; }},
-      {"backend", KeyForm::swept, "NAME", "auto (default), cuda, cuda:N, cuda:all or cpu", true,
+      {"backend", KeyForm::swept, "NAME",
+       "auto (default), cuda, cuda:N, cuda:all, mlu, mlu-sim or cpu", true,
        [](Case& c, Text t) { c.backend = parse_backend(t); },
        [](const Case& c) { return Texts{c.backend.text()}; }},
   };
@@ -203,7 +204,7 @@ std::vector<Key> data_keys() {
 std::vector<Key> kernel_keys() {
   return {
       {"kernel", KeyForm::kernel, "FILE",
-       "What to judge: a .cu, .cpp, .so or .py file, or a name (default builtin)", true,
+       "What to judge: a .cu, .mlu, .cpp, .so or .py file, or a name (default builtin)", true,
        [](Case& c, Text t) { c.kernel = provider_named("kernel", t); },
        unless_default(&Case::kernel)},
       text_key("call", &Case::call, "CODE", "The C++ statement that calls the file's kernel"),
@@ -215,7 +216,8 @@ std::vector<Key> kernel_keys() {
        read_count("workspace", &Case::workspace_bytes, 0, kMaxElements),
        unless_default(&Case::workspace_bytes)},
       {"baseline", KeyForm::kernels, "A,B",
-       "cudnn or cublas (default on cuda), eigen (default on cpu), builtin, torch, torch-compile, "
+       "cudnn or cublas (default on cuda), cnnl (default on mlu), eigen (default on cpu), builtin, "
+       "torch, torch-compile, "
        "a file or "
        "none",
        false, read_baseline, write_baselines},

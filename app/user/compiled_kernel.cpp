@@ -8,9 +8,11 @@
 #include "app/system/host.hpp"
 #include "app/system/process.hpp"
 #include "app/system/shared_library.hpp"
+#include "app/user/bang_rewriter.hpp"
 #include "app/user/compiler.hpp"
 #include "app/user/implementations.hpp"
 #include "app/user/shim.hpp"
+#include "embedded_text.hpp"
 #include "reference/usage_error.hpp"
 
 namespace opbench {
@@ -25,7 +27,13 @@ Compilation compilation_for(const Case& test, const ShimRequest& request,
   // Hidden symbols and dropped sections let the file's main() use libraries that we do not link.
   const std::vector<std::string> host_flags{"-fPIC", "-fopenmp", "-fvisibility=hidden",
                                             "-ffunction-sections", "-fdata-sections"};
-  if (request.cuda) {
+  if (request.bang && device.backend.kind == "mlu") {
+    const char* given = std::getenv("NEUWARE_HOME");
+    const std::string home = given == nullptr ? "/usr/local/neuware" : given;
+    job.extension = ".mlu";
+    job.command = {find_program(home + "/bin/cncc"), "--bang-mlu-arch=" + device.architecture,
+                   "--neuware-path=" + home, "-I" + home + "/include", "-fPIC"};
+  } else if (request.cuda) {
     job.command = {find_cuda_tool("nvcc"),
                    "-lineinfo",
                    "--expt-relaxed-constexpr",
@@ -39,7 +47,16 @@ Compilation compilation_for(const Case& test, const ShimRequest& request,
     job.command.insert(job.command.end(), host_flags.begin(), host_flags.end());
     job.machine = processor_name();
   }
-  job.command.insert(job.command.end(), {"-std=c++20", "-O3", "-shared"});
+  if (request.bang && device.backend.kind == "mlu-sim") {
+    job.command.insert(job.command.end(), {"-fno-strict-aliasing"});
+    job.headers = {{"bang.h", std::string(kBangHeader)},
+                   {"bang_core.h", std::string(kBangCoreHeader)},
+                   {"cnrt.h", std::string(kCnrtHeader)},
+                   {"mlu.h", "#include <bang.h>\n"}};
+    job.rewrite = rewrite_bang;
+  }
+  job.command.insert(job.command.end(),
+                     {request.bang ? "-std=c++17" : "-std=c++20", "-O3", "-shared"});
   for (const auto& [name, value] : test.defines)
     job.command.push_back(fmt::format("-D{}={}", name, value));
   job.trailing_flags = split(test.compiler_flags, ' ');
@@ -91,6 +108,7 @@ class CompiledKernel final : public Implementation {
     } else {
       request.include = path;
       request.cuda = device.backend.kind == "cuda";
+      request.bang = device.backend.kind.starts_with("mlu");
     }
     shim_ = load_shim(compilation_for(test, request, device));
   }
@@ -152,6 +170,10 @@ std::unique_ptr<Implementation> compiled_kernel(const Case& test, const KernelNa
   if (file.kind == KernelKind::cuda_source && device.backend.kind != "cuda") {
     fail("{} is CUDA, and the backend is {}", quote(file.path), device.backend.kind);
   }
+  if (file.kind == KernelKind::bang_source && !device.backend.kind.starts_with("mlu"))
+    fail("{} is BANG C, and the backend is {}", quote(file.path), device.backend.kind);
+  if (file.kind == KernelKind::library && device.backend.kind == "mlu-sim")
+    fail("the simulator needs a kernel's source, and {} is a library", quote(file.path));
   std::unique_ptr<Implementation> kernel;
   in_place(file.path, [&] { kernel = std::make_unique<CompiledKernel>(test, file, call, device); });
   return kernel;

@@ -85,6 +85,9 @@ void require_success(const ProgramEnd& compiler) {
   const auto first = std::ranges::find_if(lines, [&](const std::string& line) {
     return line.find(overridden ? "redefined" : "error") != std::string::npos;
   });
+  if (first != lines.end() && first->find("__bang_") != std::string::npos &&
+      first->find("declar") != std::string::npos)
+    fail("it uses an intrinsic that is missing: {}", *first);
   fail("it does not compile: {}{}", first == lines.end() ? lines.front() : *first,
        overridden ? "; put #ifndef around the file's own definition, so that -D can set it" : "");
 }
@@ -97,7 +100,7 @@ fs::path compile_library(const Compilation& job) {
       digest(fmt::format("{}\n{}\n{}\n{}\n{}\n{}", job.command, job.trailing_flags, job.machine,
                          file_version(job.command.front()),
                          job.trailing_flags.empty() ? "" : fs::current_path().string(),
-                         job.source));
+                         fmt::format("{}{}", job.source, job.headers)));
   const fs::path listing = entry / "includes";
   const auto library_for = [&](const std::vector<std::string>& includes) {
     return entry / (digest_of_files(includes).value_or("absent") + ".so");
@@ -113,17 +116,29 @@ fs::path compile_library(const Compilation& job) {
   const fs::path source = entry / ("call" + job.extension);
   write_file(source, job.source);
   const std::string scratch = entry / fmt::format("build-{}", getpid());
-  std::vector<std::string> command = job.command;
-  command.insert(command.end(), {source, "-o", scratch + ".so", "-MD", "-MF", scratch + ".d"});
-  command.insert(command.end(), job.trailing_flags.begin(), job.trailing_flags.end());
+  for (const auto& [name, text] : job.headers) write_file(entry / name, text);
+  const auto compile = [&](std::vector<std::string> arguments) {
+    arguments.insert(arguments.begin(), job.command.begin(), job.command.end());
+    arguments.insert(arguments.end(), job.trailing_flags.begin(), job.trailing_flags.end());
+    require_success(run_to_end(arguments));
+  };
   const auto started = Clock::now();
-  require_success(run_to_end(command));
+  if (job.rewrite == nullptr) {
+    compile({source, "-o", scratch + ".so", "-MD", "-MF", scratch + ".d"});
+  } else {
+    const std::string text = scratch + ".ii";
+    compile({"-E", "-I", entry, source, "-o", text, "-MD", "-MF", scratch + ".d"});
+    write_file(text, job.rewrite(read_file(text, kMaxSourceBytes)));
+    compile({text, "-o", scratch + ".so"});
+    fs::remove(text);
+  }
 
   std::vector<std::string> includes = prerequisites(read_file(scratch + ".d", kMaxSourceBytes));
   fs::remove(scratch + ".d");
   // nvcc also lists the names in #line directives.
-  std::erase_if(includes,
-                [&](const std::string& path) { return path == source || !fs::exists(path); });
+  std::erase_if(includes, [&](const std::string& path) {
+    return fs::path(path).parent_path() == entry || !fs::exists(path);
+  });
   for (const std::string& flag : job.trailing_flags) {
     if (fs::is_regular_file(flag)) includes.push_back(flag);  // an object file or a library
   }

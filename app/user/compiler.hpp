@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -11,7 +12,9 @@ struct Compilation {
   std::vector<std::string> trailing_flags;
   std::string source;
   std::string extension;
-  std::string machine;  // whatever else the result depends on
+  std::string machine;                         // whatever else the result depends on
+  std::map<std::string, std::string> headers;  // by name, for the source to include
+  std::string (*rewrite)(std::string_view preprocessed) = nullptr;
 };
 
 // The path of a shared library made from the source, from the cache if the source, all that it

@@ -43,7 +43,10 @@ constexpr std::string_view kLibraryFunction =
   }};
 )";
 
-std::string element_type(Dtype dtype, bool cuda) {
+std::string element_type(Dtype dtype, const ShimRequest& request) {
+  if (request.bang && dtype == Dtype::f16) return "half";
+  if (request.bang && dtype == Dtype::bf16) return "bfloat16_t";
+  const bool cuda = request.cuda;
   switch (dtype) {
     case Dtype::f32:
       return "float";
@@ -81,7 +84,7 @@ std::vector<ScopeEntry> call_scope(const Operator& op) {
   for (const TensorInfo& tensor : op.tensors)
     scope.push_back({tensor.name, tensor.c_type, tensor.help});
   scope.push_back({"workspace", "void*", "--workspace bytes of scratch memory"});
-  scope.push_back({"stream", "cudaStream_t", "the stream to launch on"});
+  scope.push_back({"stream", "cudaStream_t", "the stream to launch on; on an MLU, a cnrtQueue_t"});
   for (const SizeInfo& size : call_sizes(op)) scope.push_back({size.name, "int64_t", size.help});
   for (const AttributeInfo& attribute : op.attributes) {
     constexpr std::array kTypes{"bool", "int64_t", "float", "const char*"};
@@ -95,9 +98,9 @@ std::string shim_source(const Case& test, const ShimRequest& request) {
     fail("a compiler cannot include a file whose path has a quotation mark or a line break");
   }
   const std::set<std::string> used = identifiers_in(request.call);
-  std::string text = request.include.empty() ? "" : fmt::format(kInclude, request.include);
-  std::string body =
-      fmt::format("  using T = {};\n", element_type(test.problem.dtype, request.cuda));
+  std::string text = request.bang ? "#include <bang.h>\n#include <cnrt.h>\n" : "";
+  if (!request.include.empty()) text += fmt::format(kInclude, request.include);
+  std::string body = fmt::format("  using T = {};\n", element_type(test.problem.dtype, request));
   text += "#undef T\n";
 
   const std::vector<TensorType> types = test.op->tensor_types(test.problem);
@@ -106,8 +109,8 @@ std::string shim_source(const Case& test, const ShimRequest& request) {
   for (std::size_t i = 0; i < scope.size(); ++i) {
     if (!used.contains(scope[i].name)) continue;
     std::string type =
-        i < types.size() ? element_type(types[i].dtype, request.cuda) + "*" : scope[i].type;
-    if (type == "cudaStream_t" && !request.cuda) type = "void*";
+        i < types.size() ? element_type(types[i].dtype, request) + "*" : scope[i].type;
+    if (type == "cudaStream_t" && !request.cuda) type = request.bang ? "cnrtQueue_t" : "void*";
     text += fmt::format("#undef {}\n", scope[i].name);
     body +=
         fmt::format("  {0} {1} = *({0} const*)opbench_values[{2}];\n", type, scope[i].name, slot++);
@@ -117,7 +120,7 @@ std::string shim_source(const Case& test, const ShimRequest& request) {
   }
 
   text += "#include <stdint.h>\n#include <stddef.h>\n";
-  if (!request.cuda) text += kHostTypes;
+  if (!request.cuda && !request.bang) text += kHostTypes;
   if (request.cuda && test.problem.dtype != Dtype::f32)
     text += "#include <cuda_bf16.h>\n#include <cuda_fp16.h>\n";
   if (body.find("__nv_fp8") != std::string::npos) text += "#include <cuda_fp8.h>\n";

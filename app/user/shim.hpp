@@ -32,6 +32,7 @@ struct ShimRequest {
   std::vector<std::string> library_functions;
   std::string call;
   bool cuda = false;
+  bool bang = false;
 };
 
 std::string shim_source(const Case& test, const ShimRequest& request);

@@ -68,3 +68,7 @@ class BuiltinKernelTest : public BackendTest {
 #define OPBENCH_ON_EACH_BACKEND(Suite)                            \
   INSTANTIATE_TEST_SUITE_P(Cpu, Suite, ::testing::Values("cpu")); \
   INSTANTIATE_TEST_SUITE_P(Gpu, Suite, ::testing::Values("cuda"))
+
+#define OPBENCH_ON_EACH_MLU(Suite)                                             \
+  INSTANTIATE_TEST_SUITE_P(MluSimulator, Suite, ::testing::Values("mlu-sim")); \
+  INSTANTIATE_TEST_SUITE_P(MluCard, Suite, ::testing::Values("mlu"))

@@ -1,0 +1,93 @@
+#pragma once
+
+// Which tiles a task takes, and their copies.
+
+#include "kernels/mlu/slices.hpp"
+
+namespace opbench::mlu::OPBENCH_MLU {
+
+using std::int64_t;
+
+// Slices that fit in NRAM take one launch. Others take the three that follow it here.
+enum class Pass : std::uint8_t { whole, summarise, merge, map };
+
+struct Range {
+  int64_t begin;
+  int64_t count;
+};
+
+// One of `parts` consecutive, nearly equal shares.
+__mlu_func__ Range share_of(int64_t total, int64_t parts, int64_t part) {
+  const int64_t longer = total % parts;
+  return {total / parts * part + least(part, longer), total / parts + (part < longer ? 1 : 0)};
+}
+
+struct Tile {
+  int64_t offset;
+  int64_t first_slice;
+  int64_t first_row;
+  int slabs;
+  int rows;
+  int columns;
+};
+
+// A task has a range of the axis in each of a range of groups. A group is one strip of one slab.
+struct TaskTiles {
+  int part;
+  Range axis;
+  Range groups;
+  int64_t chunks;  // tiles along its range of the axis
+  int64_t steps;   // and through its groups
+};
+
+__mlu_func__ TaskTiles tiles_of_task(const Walk& walk) {
+  const int parts = walk.parts > 0 ? walk.parts : 1;
+  const int part = taskId % parts;
+  const Range axis = share_of(walk.dim, parts, part);
+  const Range groups = share_of(walk.outer * walk.strips, walk.tasks / parts, taskId / parts);
+  return {part, axis, groups, (axis.count + walk.rows - 1) / walk.rows,
+          (groups.count + walk.slabs - 1) / walk.slabs};
+}
+
+// A summary goes along each slice. A map goes across them, so that a chunk's parameters stay.
+__mlu_func__ Tile tile_at(const Walk& walk, const TaskTiles& own, Pass pass, int64_t index) {
+  const int64_t chunk = pass == Pass::map ? index / own.steps : index % own.chunks;
+  const int64_t step = pass == Pass::map ? index % own.steps : index / own.chunks;
+  const int64_t group = own.groups.begin + step * walk.slabs;
+  const int64_t slab = group / walk.strips;
+  const int64_t column = group % walk.strips * walk.columns;
+  const int64_t row = own.axis.begin + chunk * walk.rows;
+  return {(slab * walk.dim + row) * walk.inner + column,
+          slab * walk.inner + column,
+          row,
+          static_cast<int>(least<int64_t>(walk.slabs, own.groups.count - step * walk.slabs)),
+          static_cast<int>(least<int64_t>(walk.rows, own.axis.count - chunk * walk.rows)),
+          static_cast<int>(least<int64_t>(walk.columns, walk.inner - column))};
+}
+
+__mlu_func__ int elements_of(const Tile& tile) { return tile.slabs * tile.rows * tile.columns; }
+__mlu_func__ int element_bytes(Dtype dtype) { return dtype == Dtype::f32 ? 4 : 2; }
+
+// These two only start their copies.
+__mlu_func__ void load_tile(const Walk& walk, const Tile& tile, const void* tensor, Dtype dtype,
+                            float* buffer) {
+  const int size = element_bytes(dtype);
+  const char* from = static_cast<const char*>(tensor) + tile.offset * size;
+  void* to = landing(buffer, walk.capacity, dtype);
+  if (walk.strips == 1 || tile.rows == 1)
+    return __memcpy_async(to, from, elements_of(tile) * size, GDRAM2NRAM);
+  __memcpy_async(to, from, tile.columns * size, GDRAM2NRAM, tile.columns * size,
+                 static_cast<int>(walk.inner) * size, tile.rows - 1);
+}
+
+__mlu_func__ void store_tile(const Walk& walk, const Tile& tile, void* tensor, Dtype dtype,
+                             float* buffer) {
+  const int size = element_bytes(dtype);
+  char* to = static_cast<char*>(tensor) + tile.offset * size;
+  if (walk.strips == 1 || tile.rows == 1)
+    return __memcpy_async(to, buffer, elements_of(tile) * size, NRAM2GDRAM);
+  __memcpy_async(to, buffer, tile.columns * size, NRAM2GDRAM, static_cast<int>(walk.inner) * size,
+                 tile.columns * size, tile.rows - 1);
+}
+
+}  // namespace opbench::mlu::OPBENCH_MLU
