@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <set>
+#include <stdexcept>
 
 #include "app/data/save.hpp"
 #include "app/data/tensors.hpp"
@@ -260,11 +261,8 @@ class Trial {
 
   void time() {
     // Notifiers see only their own queue.
-    if (device_.backend.kind == "mlu" && !capture_) {
-      outcome_.result.warnings.emplace_back(
-          "not timed: on an MLU, each call must launch on `stream`");
-      return;
-    }
+    if (device_.backend.kind == "mlu" && !capture_)
+      throw std::runtime_error("on an MLU, a call can be timed only if it launches on `stream`");
     std::vector<SampleSource> sources;
     for (Contender& contender : contenders_) sources.push_back(source_for(contender));
     sources.push_back(floor_source());
