@@ -32,6 +32,7 @@ CHANNEL_OPERATORS = [
     "softmax_backward",
     "log_softmax_backward",
 ]
+TRAINING = [*ROW_GRADIENTS, *CHANNEL_OPERATORS, "batch_norm_gather_stats"]
 Case = dict[str, object]
 
 
@@ -143,7 +144,7 @@ def family_cases(ops: list[str], options: argparse.Namespace) -> list[Case]:
         op = rng.choice(ops)
         if op == "attention":
             cases.append(attention_case(rng, options.largest))
-        elif op in CHANNEL_OPERATORS:
+        elif op in CHANNEL_OPERATORS or "softmax" in op:
             cases.append(channel_case(rng, op, options.smallest, options.largest))
         elif op in ROW_NORMS + ROW_GRADIENTS:
             cases.append(row_case(rng, op, options.largest))
@@ -154,10 +155,11 @@ def family_cases(ops: list[str], options: argparse.Namespace) -> list[Case]:
 
 FAMILIES = {
     "attention": ["attention"],
+    "memory-bound": ["softmax", "log_softmax", *ROW_NORMS, *TRAINING],
     "row-norms": ROW_NORMS,
     "row-gradients": ROW_GRADIENTS,
     "channels": CHANNEL_OPERATORS,
-    "training": [*ROW_GRADIENTS, *CHANNEL_OPERATORS, "batch_norm_gather_stats"],
+    "training": TRAINING,
 }
 
 

@@ -84,7 +84,7 @@ TEST(UserBang, OurOwnSourcesRunAsAUsersFile) {
       "--compiler-flags=-I.",
       {"--call",
        "opbench::mlu::card::softmax({opbench::Dtype::f32, false, x, y}, {rows, cols, 1, 4, 1, "
-       "int(cols), 1, 1, 0, 2, 64}, nullptr, stream)"});
+       "int(cols), 1, 1, 1, false, 2, 64}, nullptr, stream)"});
   EXPECT_EQ(run.code, 0) << run.out << run.err;
 }
 

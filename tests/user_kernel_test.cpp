@@ -290,6 +290,10 @@ TEST_F(UserKernel, ASharedLibraryAndAnOlderVersionWorkFromASpec) {
   EXPECT_GT(run.first_case()["baselines"][0]["time_us"], 0);
   EXPECT_THAT(opbench("--config", {spec, "--call", "puts(x)"}).err,
               HasSubstr("no extern \"C\" function"));
+  const Finished on_card = planted("--backend mlu --baseline none --no-time --config", {spec});
+  EXPECT_EQ(on_card.code, 0) << on_card.err;
+  EXPECT_THAT(opbench("--backend mlu-sim --baseline none --config", {spec}).err,
+              HasSubstr("needs a kernel's source"));
 }
 
 TEST_F(UserKernel, CheckStaysWithinTheAssumptionsAndItsCommandReproducesTheFault) {

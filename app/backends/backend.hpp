@@ -22,6 +22,7 @@ struct DeviceInfo {
   std::map<std::string, std::string> libraries;  // name to version
   std::string default_baseline;                  // several are joined by commas
   int siblings = 1;                              // devices of this kind, itself included
+  bool is_simulated = false;                     // so nothing on it is timed
   std::string architecture;                      // as its compiler names it
 };
 
@@ -84,7 +85,7 @@ class Backend {
   // Undoes any setting by which a kernel keeps data cached after its call, and says what it was.
   virtual std::string release_pinned_cache() { return {}; }
 
-  // Since the last call. A device that has these is a simulator, and nothing on it is timed.
+  // A simulator's, since the last call.
   virtual std::optional<SimulatedCounts> take_simulated_counts() { return {}; }
 
   // `capture` allows a batch to be recorded once and replayed; make_timer may then throw

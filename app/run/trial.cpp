@@ -49,7 +49,7 @@ class Trial {
     for (const Contender& contender : contenders_) {
       workspace_bytes = std::max(workspace_bytes, contender.implementation->workspace_bytes());
     }
-    if (test.timed && !backend.take_simulated_counts() && types.front().elements() > 0)
+    if (test.timed && !device_.is_simulated && types.front().elements() > 0)
       copies_ = std::make_unique<Copies>(backend, bytes, test.hot_cache);
     sets_ = std::make_unique<BufferSets>(backend, test, types, workspace_bytes,
                                          copies_ ? set_count(bytes) : 1);
@@ -260,9 +260,6 @@ class Trial {
   }
 
   void time() {
-    // Notifiers see only their own queue.
-    if (device_.backend.kind == "mlu" && !capture_)
-      throw std::runtime_error("on an MLU, a call can be timed only if it launches on `stream`");
     std::vector<SampleSource> sources;
     for (Contender& contender : contenders_) sources.push_back(source_for(contender));
     sources.push_back(floor_source());

@@ -12,15 +12,15 @@
   const opbench_sim::Array known_##name(static_cast<void*>(&__dso_handle),             \
                                         opbench_sim::Space::nram, #name, sizeof(name), \
                                         []() -> void* { return name; })
-#define OPBENCH_LAUNCH(kernel, tasks, queue, ...)                                           \
-  opbench_sim::launch(static_cast<void*>(&__dso_handle), cnrtDim3_t{unsigned(tasks), 1, 1}, \
-                      cnrtFuncTypeBlock, queue, [&] { kernel(__VA_ARGS__); })
+#define OPBENCH_LAUNCH(kernel, tasks, type, queue, ...)                                           \
+  opbench_sim::launch(static_cast<void*>(&__dso_handle), cnrtDim3_t{unsigned(tasks), 1, 1}, type, \
+                      queue, [&] { kernel(__VA_ARGS__); })
 #else
 #define OPBENCH_NRAM_ARRAY(type, name, count) __nram__ type name[count]
-#define OPBENCH_LAUNCH(kernel, tasks, queue, ...)            \
-  do {                                                       \
-    const cnrtDim3_t grid = {unsigned(tasks), 1, 1};         \
-    kernel<<<grid, cnrtFuncTypeBlock, queue>>>(__VA_ARGS__); \
+#define OPBENCH_LAUNCH(kernel, tasks, type, queue, ...) \
+  do {                                                  \
+    const cnrtDim3_t grid = {unsigned(tasks), 1, 1};    \
+    kernel<<<grid, type, queue>>>(__VA_ARGS__);         \
   } while (false)
 #endif
 // NOLINTEND(bugprone-macro-parentheses,modernize-avoid-c-arrays)

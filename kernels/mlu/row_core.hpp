@@ -8,6 +8,7 @@
 //   prepare                       loads what a tile's map needs besides, into `room`
 //   gather, finish                turn what was loaded into f32 slices, and those into outputs
 //   shift(slices, statistics)     the part of the map that needs only the first statistic
+//   shift_further(slices, by)     the same for slices that are shifted, but by too little
 //   summarise                     takes the statistics, and leaves the slices shifted
 //   join, conclude                merge those of two parts; make the second into a factor
 //   scale(slices, statistics)     the rest of the map
@@ -15,6 +16,9 @@
 #include "kernels/mlu/tiles.hpp"
 
 namespace opbench::mlu::OPBENCH_MLU {
+
+// Slices that fit in a job's NRAM take one launch. Others take the three that follow it here.
+enum class Pass : std::uint8_t { whole, summarise, merge, map };
 
 template <class Op>
 class RowCore {
@@ -27,13 +31,15 @@ class RowCore {
         own_(tiles_of_task(walk)),
         all_{nram, nram + kMostSlices},
         part_{nram + 2 * kMostSlices, nram + 3 * kMostSlices},
-        scratch_(nram + 4 * kMostSlices),
+        own_shift_(nram + 4 * kMostSlices),
+        scratch_(nram + kStatisticFloats),
         buffers_(scratch_ + kScratchFloats),
         transposed_(buffers_ + walk.buffers * op.streams() * walk.capacity),
         room_(transposed_ + (walk.packed ? walk.capacity : 0)) {}
 
   __mlu_func__ void run() {
-    if (pass_ == Pass::merge) return merge_parts();
+    if (pass_ == Pass::merge)
+      return merge_parts(share_of(walk_.outer * walk_.inner, walk_.tasks, taskId));
     const int64_t count = own_.chunks * own_.steps;
     if (count > 0) load(0);
     __sync();
@@ -53,7 +59,7 @@ class RowCore {
   }
 
  private:
-  [[nodiscard]] __mlu_func__ Tile tile(int64_t i) const { return tile_at(walk_, own_, pass_, i); }
+  [[nodiscard]] __mlu_func__ Tile tile(int64_t i) const { return tile_at(walk_, own_, i); }
   [[nodiscard]] __mlu_func__ float* buffer(int64_t i) const {
     return buffers_ + i % walk_.buffers * op_.streams() * walk_.capacity;
   }
@@ -68,6 +74,8 @@ class RowCore {
     if (i == 0 || tile(i - 1).first_row != now.first_row)
       op_.prepare(walk_, now, room_, pass_ != Pass::summarise);
     if (pass_ == Pass::map) read(all_, 0, now.first_slice, now.columns);
+    if (pass_ == Pass::summarise && i >= own_.steps)
+      read(all_, own_.part, now.first_slice, now.columns);
   }
 
   __mlu_func__ void work_on(int64_t i) {
@@ -93,9 +101,28 @@ class RowCore {
   __mlu_func__ void map_whole(const Slices& first, int slabs, int64_t first_slice) {
     for (int slab = 0; slab < slabs; ++slab)
       op_.summarise(slab_of(first, slab), statistics_of(first, slab), scratch_);
-    op_.conclude(all_, slabs * first.count, walk_.dim, first_slice, scratch_);
+    if (walk_.parts > 1) {
+      exchange(first, slabs, first_slice);
+    } else {
+      op_.conclude(all_, slabs * first.count, walk_.dim, first_slice, scratch_);
+    }
     for (int slab = 0; slab < slabs; ++slab)
       op_.scale(slab_of(first, slab), statistics_of(first, slab));
+  }
+
+  // Each task of the job merges some of the tile's slices, and all read the result.
+  __mlu_func__ void exchange(const Slices& first, int slabs, int64_t first_slice) {
+    const int count = slabs * first.count;
+    narrow(own_shift_, all_.first, Dtype::f32, count);
+    write(all_, own_.part, first_slice, count);
+    __sync_all_ipu();
+    const Range share = share_of(count, walk_.parts, own_.part);
+    merge_parts({first_slice + share.begin, share.count});
+    __sync_all_ipu();
+    read(all_, 0, first_slice, count);
+    __bang_sub(own_shift_, all_.first, own_shift_, count);
+    for (int slab = 0; slab < slabs; ++slab)
+      op_.shift_further(slab_of(first, slab), own_shift_ + slab * first.count);
   }
 
   __mlu_func__ static Slices slab_of(const Slices& first, int slab) {
@@ -109,12 +136,11 @@ class RowCore {
     const int64_t before = now.first_row - own_.axis.begin;
     op_.summarise(slices, before == 0 ? all_ : part_, scratch_);
     if (before > 0) op_.join(all_, before, part_, now.rows, now.columns, scratch_);
-    if (before + now.rows == own_.axis.count) write(all_, own_.part, now.first_slice, now.columns);
+    write(all_, own_.part, now.first_slice, now.columns);
   }
 
   // The result takes the place of the first part.
-  __mlu_func__ void merge_parts() {
-    const Range slices = share_of(walk_.outer * walk_.inner, walk_.tasks, taskId);
+  __mlu_func__ void merge_parts(const Range& slices) {
     for (int64_t done = 0; done < slices.count; done += kMostSlices) {
       const int64_t first = slices.begin + done;
       const int count = static_cast<int>(least<int64_t>(kMostSlices, slices.count - done));
@@ -148,6 +174,7 @@ class RowCore {
   TaskTiles own_;
   Statistics all_;
   Statistics part_;
+  float* own_shift_;
   float* scratch_;
   float* buffers_;
   float* transposed_;
@@ -156,16 +183,22 @@ class RowCore {
 
 template <class Op>
 __mlu_global__ void row_kernel(Op op, Walk walk, Pass pass, float* workspace) {
+  if (__is_mpu()) return;
   OPBENCH_NRAM_ARRAY(float, nram, kNramFloats);
   RowCore<Op>(op, walk, pass, workspace, nram).run();
 }
 
 template <class Op>
 void launch_rows(const Op& op, const Walk& walk, void* workspace, cnrtQueue_t queue) {
-  const Pass last = walk.parts == 0 ? Pass::whole : Pass::map;
-  for (int pass = walk.parts == 0 ? 0 : 1; pass <= static_cast<int>(last); ++pass)
-    OPBENCH_LAUNCH(row_kernel<Op>, walk.tasks, queue, op, walk, static_cast<Pass>(pass),
+  const auto launch = [&](Pass pass, cnrtFunctionType_t type) {
+    OPBENCH_LAUNCH(row_kernel<Op>, walk.tasks, type, queue, op, walk, pass,
                    static_cast<float*>(workspace));
+  };
+  // A type's value is the number of tasks in its jobs.
+  if (!walk.reads_twice) return launch(Pass::whole, static_cast<cnrtFunctionType_t>(walk.parts));
+  launch(Pass::summarise, cnrtFuncTypeBlock);
+  launch(Pass::merge, cnrtFuncTypeBlock);
+  launch(Pass::map, cnrtFuncTypeBlock);
 }
 
 }  // namespace opbench::mlu::OPBENCH_MLU

@@ -8,20 +8,6 @@ namespace opbench::mlu::OPBENCH_MLU {
 
 using std::int64_t;
 
-// Slices that fit in NRAM take one launch. Others take the three that follow it here.
-enum class Pass : std::uint8_t { whole, summarise, merge, map };
-
-struct Range {
-  int64_t begin;
-  int64_t count;
-};
-
-// One of `parts` consecutive, nearly equal shares.
-__mlu_func__ Range share_of(int64_t total, int64_t parts, int64_t part) {
-  const int64_t longer = total % parts;
-  return {total / parts * part + least(part, longer), total / parts + (part < longer ? 1 : 0)};
-}
-
 struct Tile {
   int64_t offset;
   int64_t first_slice;
@@ -41,7 +27,7 @@ struct TaskTiles {
 };
 
 __mlu_func__ TaskTiles tiles_of_task(const Walk& walk) {
-  const int parts = walk.parts > 0 ? walk.parts : 1;
+  const int parts = walk.parts;
   const int part = taskId % parts;
   const Range axis = share_of(walk.dim, parts, part);
   const Range groups = share_of(walk.outer * walk.strips, walk.tasks / parts, taskId / parts);
@@ -49,10 +35,10 @@ __mlu_func__ TaskTiles tiles_of_task(const Walk& walk) {
           (groups.count + walk.slabs - 1) / walk.slabs};
 }
 
-// A summary goes along each slice. A map goes across them, so that a chunk's parameters stay.
-__mlu_func__ Tile tile_at(const Walk& walk, const TaskTiles& own, Pass pass, int64_t index) {
-  const int64_t chunk = pass == Pass::map ? index / own.steps : index % own.chunks;
-  const int64_t step = pass == Pass::map ? index % own.steps : index / own.chunks;
+// Tiles go across the slices, so that a chunk's parameters stay.
+__mlu_func__ Tile tile_at(const Walk& walk, const TaskTiles& own, int64_t index) {
+  const int64_t chunk = index / own.steps;
+  const int64_t step = index % own.steps;
   const int64_t group = own.groups.begin + step * walk.slabs;
   const int64_t slab = group / walk.strips;
   const int64_t column = group % walk.strips * walk.columns;
@@ -68,26 +54,38 @@ __mlu_func__ Tile tile_at(const Walk& walk, const TaskTiles& own, Pass pass, int
 __mlu_func__ int elements_of(const Tile& tile) { return tile.slabs * tile.rows * tile.columns; }
 __mlu_func__ int element_bytes(Dtype dtype) { return dtype == Dtype::f32 ? 4 : 2; }
 
+// A tile as equal runs of a tensor, in bytes.
+struct Runs {
+  int bytes;
+  int stride;
+  int count;
+};
+
+__mlu_func__ Runs runs_of(const Walk& walk, const Tile& tile, int size) {
+  if (walk.strips > 1 && tile.rows > 1)
+    return {tile.columns * size, static_cast<int>(walk.inner) * size, tile.rows};
+  if (walk.parts > 1 && tile.slabs > 1)
+    return {tile.rows * tile.columns * size, static_cast<int>(walk.dim * walk.inner) * size,
+            tile.slabs};
+  return {elements_of(tile) * size, 0, 1};
+}
+
 // These two only start their copies.
 __mlu_func__ void load_tile(const Walk& walk, const Tile& tile, const void* tensor, Dtype dtype,
                             float* buffer) {
-  const int size = element_bytes(dtype);
-  const char* from = static_cast<const char*>(tensor) + tile.offset * size;
+  const char* from = static_cast<const char*>(tensor) + tile.offset * element_bytes(dtype);
   void* to = landing(buffer, walk.capacity, dtype);
-  if (walk.strips == 1 || tile.rows == 1)
-    return __memcpy_async(to, from, elements_of(tile) * size, GDRAM2NRAM);
-  __memcpy_async(to, from, tile.columns * size, GDRAM2NRAM, tile.columns * size,
-                 static_cast<int>(walk.inner) * size, tile.rows - 1);
+  const Runs runs = runs_of(walk, tile, element_bytes(dtype));
+  if (runs.count == 1) return __memcpy_async(to, from, runs.bytes, GDRAM2NRAM);
+  __memcpy_async(to, from, runs.bytes, GDRAM2NRAM, runs.bytes, runs.stride, runs.count - 1);
 }
 
 __mlu_func__ void store_tile(const Walk& walk, const Tile& tile, void* tensor, Dtype dtype,
                              float* buffer) {
-  const int size = element_bytes(dtype);
-  char* to = static_cast<char*>(tensor) + tile.offset * size;
-  if (walk.strips == 1 || tile.rows == 1)
-    return __memcpy_async(to, buffer, elements_of(tile) * size, NRAM2GDRAM);
-  __memcpy_async(to, buffer, tile.columns * size, NRAM2GDRAM, static_cast<int>(walk.inner) * size,
-                 tile.columns * size, tile.rows - 1);
+  char* to = static_cast<char*>(tensor) + tile.offset * element_bytes(dtype);
+  const Runs runs = runs_of(walk, tile, element_bytes(dtype));
+  if (runs.count == 1) return __memcpy_async(to, buffer, runs.bytes, NRAM2GDRAM);
+  __memcpy_async(to, buffer, runs.bytes, NRAM2GDRAM, runs.stride, runs.bytes, runs.count - 1);
 }
 
 }  // namespace opbench::mlu::OPBENCH_MLU

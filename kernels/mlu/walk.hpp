@@ -7,14 +7,34 @@
 
 #include "kernels/dtype.hpp"
 
+// The host's planner and the kernels both call functions so marked.
+#ifdef __BANG__
+#include <bang.h>
+#define OPBENCH_MLU_SHARED __mlu_func__
+#else
+#define OPBENCH_MLU_SHARED inline
+#endif
+
 namespace opbench::mlu {
 
 // 368 KiB, which an MLU590 has beside the compiler's stack.
 inline constexpr int kNramFloats = 94208;
 inline constexpr int kMostSlices = 2048;  // in a tile
 inline constexpr int kScratchFloats = 2 * kMostSlices;
-// After four rows of statistics and the scratch.
-inline constexpr int kTileFloats = kNramFloats - 4 * kMostSlices - kScratchFloats;
+inline constexpr int kStatisticFloats = 5 * kMostSlices;
+inline constexpr int kTileFloats = kNramFloats - kStatisticFloats - kScratchFloats;
+
+struct Range {
+  std::int64_t begin;
+  std::int64_t count;
+};
+
+// One of `parts` consecutive, nearly equal shares.
+OPBENCH_MLU_SHARED Range share_of(std::int64_t total, std::int64_t parts, std::int64_t part) {
+  const std::int64_t longer = total % parts;
+  return {total / parts * part + (part < longer ? part : longer),
+          total / parts + (part < longer ? 1 : 0)};
+}
 
 struct Walk {
   std::int64_t outer = 0;
@@ -26,8 +46,9 @@ struct Walk {
   int rows = 0;
   int columns = 0;
   std::int64_t strips = 1;  // tiles across `inner`
-  // A slice that does not fit is read twice, and shared between this many tasks. Otherwise 0.
-  int parts = 0;
+  // Tasks that share each slice. They are one Union job, unless it is read twice.
+  int parts = 1;
+  bool reads_twice = false;
   int buffers = 2;      // with two, one is worked on while the other is stored and loaded
   int capacity = 0;     // floats in a buffer, for each tensor that is read
   bool packed = false;  // small slabs are transposed, to lie side by side
@@ -44,9 +65,11 @@ struct Needs {
 Walk plan_walk(std::int64_t outer, std::int64_t dim, std::int64_t inner, const Needs& needs,
                int cores);
 
+std::int64_t busiest_task_elements(const Walk& walk);
+
 // For two statistics of each part of each slice.
 inline std::int64_t workspace_bytes(const Walk& walk) {
-  return 8 * walk.outer * walk.inner * walk.parts;
+  return walk.parts > 1 || walk.reads_twice ? 8 * walk.outer * walk.inner * walk.parts : 0;
 }
 
 }  // namespace opbench::mlu

@@ -121,7 +121,10 @@ class MluBackend : public Backend {
 
   [[nodiscard]] std::string clock_name(bool /*capture*/) const override { return "notifiers"; }
 
-  Timer make_timer(const Batch& batch, bool /*capture*/) override {
+  Timer make_timer(const Batch& batch, bool capture) override {
+    // Notifiers see only their own queue.
+    if (!capture)
+      throw std::runtime_error("on an MLU, a call can be timed only if it launches on `stream`");
     return [this, batch, start = make_notifier(), stop = make_notifier()] {
       batch.prepare();
       check(cnrtPlaceNotifier(start.get(), queue_), "placing a notifier");
@@ -159,6 +162,7 @@ class SimulatedBackend final : public MluBackend {
     DeviceInfo info = MluBackend::device();
     info.backend.device.clear();
     info.default_baseline = "builtin";
+    info.is_simulated = true;
     return info;
   }
 

@@ -110,7 +110,7 @@ void Core::forget(const Array& array) {
 
 void Core::check_place(const char* who, const Extent& extent, Space space) const {
   if (space == Space::nram && position_.core == kMemoryCore)
-    throw Fault(fmt::format("{} uses NRAM on the memory core, which has none", who));
+    throw MemoryCoreHasNoNram(fmt::format("{} uses NRAM on the memory core, which has none", who));
   for (const auto& [array, start] : arrays_) {
     if (extent.start < start || extent.start >= start + array->bytes) continue;
     if (array->space != space)

@@ -24,6 +24,10 @@ struct Fault : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+struct MemoryCoreHasNoNram : Fault {
+  using Fault::Fault;
+};
+
 // Fills with a pattern that is NaN in every float type.
 void poison(void* memory, std::size_t bytes);
 

@@ -39,6 +39,12 @@ void Job::run(const std::vector<Position>& cores,
       wait_for_turn(lock, index);
       lock.unlock();
       run_core(cores[index]);
+    } catch (const MemoryCoreHasNoNram&) {
+      // Public kernels often let it run into their work, which does no harm unless it is waited
+      // for.
+      if (std::ranges::any_of(members_,
+                              [](const Member& member) { return member.waits_at.has_value(); }))
+        fault = std::current_exception();
     } catch (...) {
       fault = std::current_exception();
     }

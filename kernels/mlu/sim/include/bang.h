@@ -46,6 +46,14 @@
 
 using half = _Float16;
 
+// The host's overloads are ambiguous for a half.
+#define OPBENCH_SIM_OF_HALF(name) \
+  inline float name(half x) { return name##f(x); }
+OPBENCH_SIM_OF_HALF(sqrt)
+OPBENCH_SIM_OF_HALF(exp)
+OPBENCH_SIM_OF_HALF(log)
+OPBENCH_SIM_OF_HALF(fabs)
+
 struct bfloat16_t {
   uint16_t bits;
 
