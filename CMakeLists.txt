@@ -1,5 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
-project(opbench LANGUAGES CXX)
+file(STRINGS app/version.hpp version REGEX "kVersion")
+string(REGEX MATCH "[0-9]+[.0-9]+" version "${version}")
+project(opbench VERSION ${version} LANGUAGES CXX)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -7,6 +9,7 @@ endif()
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON) # the kernels may go into users' shared libraries
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
@@ -14,6 +17,12 @@ include(cmake/backends.cmake)
 include(cmake/wheels.cmake)
 option(OPBENCH_TESTS "Build the tests and the tuning tool" ON)
 option(OPBENCH_WERROR "Treat warnings as errors" OFF)
+
+set(OPBENCH_SANITIZE "" CACHE STRING "Sanitizers for host code, such as address,undefined")
+if(OPBENCH_SANITIZE)
+  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-fsanitize=${OPBENCH_SANITIZE};-fno-sanitize-recover=all>")
+  add_link_options(-fsanitize=${OPBENCH_SANITIZE})
+endif()
 
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
@@ -37,6 +46,7 @@ endif()
 add_subdirectory(reference)
 add_subdirectory(kernels/mlu)
 add_subdirectory(app)
+include(cmake/install.cmake)
 
 if(OPBENCH_TESTS)
   enable_testing()

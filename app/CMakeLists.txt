@@ -4,7 +4,7 @@ find_package(nlohmann_json REQUIRED GLOBAL)
 file(GLOB sources CONFIGURE_DEPENDS
   cli/*.cpp data/*.cpp gate/*.cpp report/*.cpp result/*.cpp run/*.cpp spec/*.cpp system/*.cpp timing/*.cpp
   verify/*.cpp user/*.cpp check/*.cpp)
-list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+list(FILTER sources EXCLUDE REGEX "/(main|completion)\\.cpp$")
 add_library(opbench_app OBJECT ${sources} backends/backend.cpp)
 target_link_libraries(opbench_app PUBLIC
   opbench_reference nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
@@ -59,6 +59,9 @@ if(USE_CUDA)
       message(WARNING "pip could not fetch cudnn-frontend, so attention and the row norms lack a cuDNN baseline")
     endif()
   endif()
+  # For users' kernels, if the toolkit is on no path.
+  set_source_files_properties(system/process.cpp PROPERTIES
+    COMPILE_DEFINITIONS OPBENCH_CUDA_TOOLS="${CUDAToolkit_BIN_DIR}")
   list(APPEND parts opbench_cuda_backend opbench_cuda_kernels)
 endif()
 
@@ -83,7 +86,7 @@ foreach(part IN LISTS parts)
   target_link_libraries(opbench_all INTERFACE ${part} $<TARGET_OBJECTS:${part}>)
 endforeach()
 
-add_library(opbench_main OBJECT cli/main.cpp)
+add_library(opbench_main OBJECT cli/main.cpp cli/completion.cpp)
 target_link_libraries(opbench_main PUBLIC opbench_app CLI11::CLI11)
 
 add_executable(opbench)

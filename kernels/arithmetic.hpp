@@ -2,6 +2,9 @@
 
 #ifdef __CUDACC__
 #define OPBENCH_HOST_DEVICE __host__ __device__
+#elif defined(__BANG__)
+#include <bang.h>
+#define OPBENCH_HOST_DEVICE __mlu_host__ __mlu_device__
 #else
 #define OPBENCH_HOST_DEVICE
 #endif

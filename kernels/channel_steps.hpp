@@ -45,13 +45,16 @@ template <class Scalars>
 OPBENCH_HOST_DEVICE void update_running(void* means, void* variances, Dtype dtype,
                                         std::int64_t channel, float momentum,
                                         const RunningMoments<float>& batch) {
-  const auto update = [&](void* running, float value) {
-    if (running != nullptr)
-      Scalars::set(running, dtype, channel,
-                   (1 - momentum) * Scalars::get(running, dtype, channel) + momentum * value);
+  // Both are read before either is written, so that the reads overlap.
+  const auto updated = [&](const void* running, float value) {
+    return running == nullptr
+               ? 0
+               : (1 - momentum) * Scalars::get(running, dtype, channel) + momentum * value;
   };
-  update(means, batch.mean);
-  update(variances, quotient(batch.squares, fmaxf(batch.count - 1, 1)));
+  const float mean = updated(means, batch.mean);
+  const float variance = updated(variances, quotient(batch.squares, fmaxf(batch.count - 1, 1)));
+  if (means != nullptr) Scalars::set(means, dtype, channel, mean);
+  if (variances != nullptr) Scalars::set(variances, dtype, channel, variance);
 }
 
 OPBENCH_HOST_DEVICE inline float nan_unless_finite(float value) {
@@ -122,11 +125,6 @@ struct GradientSteps : ChannelSteps<Scalars> {
   [[nodiscard]] OPBENCH_HOST_DEVICE bool is_norm() const {
     return problem.step == ChannelStep::norm_gradient;
   }
-  // A group's channels have different gammas, so each channel's sums are weighed before they meet.
-  // They are also needed as they were, for dgamma and dbeta.
-  [[nodiscard]] OPBENCH_HOST_DEVICE bool weighs_channels() const {
-    return is_norm() && !problem.layout.across_batch;
-  }
 
   [[nodiscard]] OPBENCH_HOST_DEVICE Operand operand() const {
     if (problem.step == ChannelStep::log_softmax_gradient) return Operand::exp_of_x;
@@ -166,7 +164,7 @@ struct GradientSteps : ChannelSteps<Scalars> {
   [[nodiscard]] OPBENCH_HOST_DEVICE Coefficients coefficients(const SliceResult& slice,
                                                               std::int64_t channel) const {
     const float gamma = this->gamma(channel);
-    const float weight = weighs_channels() ? 1 : gamma;
+    const float weight = problem.weighs_channels() ? 1 : gamma;
     return {slice.centre, slice.slope * weight, slice.shift * weight, gamma * slice.rstd};
   }
 

@@ -74,6 +74,11 @@ struct ChannelProblem {
 
   [[nodiscard]] bool is_gradient() const { return step != ChannelStep::norm; }
   [[nodiscard]] bool reduces() const { return training || is_gradient(); }
+  // A group's channels have different gammas, so each channel's sums are weighed before they meet.
+  // They are also needed as they were, for dgamma and dbeta.
+  [[nodiscard]] OPBENCH_HOST_DEVICE bool weighs_channels() const {
+    return step == ChannelStep::norm_gradient && !layout.across_batch;
+  }
   // What an empty tensor sets to 0, with a value for each channel. Either may be null.
   [[nodiscard]] std::array<float*, 2> results_of_nothing(const ChannelTensors& tensors) const {
     if (is_gradient()) return {tensors.dgamma, tensors.dbeta};

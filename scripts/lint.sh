@@ -2,6 +2,7 @@
 # Formatters and linters, at pinned versions. It needs a build with CUDA in build/.
 # With arguments, clang-tidy looks only at those files.
 set -euo pipefail
+shopt -s extglob
 cd "$(dirname "$(readlink -f "$0")")/.."
 
 tools=build/lint-tools
@@ -16,11 +17,11 @@ PATH=$PWD/$tools/bin:$PATH
 files() { git ls-files -z --cached --others --exclude-standard -- "$@"; }
 
 files '*.cpp' '*.hpp' '*.h' '*.cu' '*.cuh' '*.mlu' | xargs -0 clang-format --dry-run --Werror
-files '*.sh' .ci/run tests/neuware/bin/cncc | xargs -0 shellcheck
+files '*.sh' '*.bash' .ci/run tests/neuware/bin/cncc | xargs -0 shellcheck
 ruff check --quiet
 ruff format --quiet --check
 files '*.py' ':!tests' | xargs -0 mypy
-check-jsonschema --schemafile configs/spec.schema.json configs/{smoke,benchmark,norms,training,models,attention,attention-varied}.json
+check-jsonschema --schemafile configs/spec.schema.json configs/!(*.schema).json
 
 tidy() { if (($# > 0)); then printf '%s\0' "$@"; else files '*.cpp' '*.cu' 'kernels/*.mlu'; fi; }
 # The packaged clang-tidy has no omp.h, and GCC's other private headers would confuse it.

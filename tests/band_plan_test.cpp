@@ -41,6 +41,11 @@ void check_launch(const BandWork& work, const BandPlan& plan, const DeviceLimits
   ASSERT_GE(plan.record_bytes, work.tables * plan.width * 4);
   ASSERT_LE(plan.shared_bytes, device.shared_per_block);
   ASSERT_TRUE(plan.team.size == 1 || plan.rows_at_once() == 1);
+  if (plan.column_blocks > 0) {
+    ASSERT_GE(4 * plan.column_blocks * plan.column_lanes, work.cols);
+    ASSERT_TRUE(plan.threads % plan.column_lanes == 0 && plan.blocks() % plan.team.size == 0 &&
+                !plan.team.spans_grid);
+  }
   if (plan.team.spans_grid) {
     ASSERT_LE(plan.groups, resident_teams(work, plan, device));
   } else {

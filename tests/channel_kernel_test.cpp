@@ -64,10 +64,11 @@ TEST_P(ChannelKernel, ManyShortSlices) {
     for (const char* line :
          {"group_norm shape=5001x21 num_groups=7",
           "group_norm shape=1999x6x5 num_groups=6 fill=offset",
-
           "group_norm_backward shape=400001x6 num_groups=2",
           "group_norm_backward shape=77x1136 num_groups=8 output_mask=011",
-          "softmax_backward shape=70001x2", "log_softmax_backward shape=3001x5x3 axis=1"})
+          "softmax_backward shape=70001x2", "softmax_backward shape=3x70001 axis=0",
+          "log_softmax_backward shape=90x13x17 axis=1", "softmax_backward shape=70x7x40 axis=1",
+          "log_softmax_backward shape=3001x5x3 axis=1"})
       expect_right(fmt::format("{} dtype={}", line, dtype));
   }
 }

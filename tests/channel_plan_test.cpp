@@ -9,6 +9,7 @@
 #include <random>
 
 #include "kernels/cuda/sample_plan.hpp"
+#include "kernels/cuda/short_axis_plan.hpp"
 #include "tests/support/devices.hpp"
 
 namespace opbench::cuda {
@@ -31,8 +32,10 @@ void check_runs(const ChannelWork& work, const ChannelPlan& plan) {
 
 void check_strips(const ChannelWork& work, const ChannelPlan& plan) {
   const ChannelLayout layout = work.side_by_side(plan.fold);
-  ASSERT_EQ(layout.elements(), work.layout.elements());
-  ASSERT_TRUE(plan.fold == 1 || !plan.is_local || !work.reduces);
+  ASSERT_LT(work.layout.elements() - layout.elements(),
+            layout.samples() == 1 ? layout.channels : 1);
+  ASSERT_TRUE(plan.fold == 1 || plan.pieces == 1 || !plan.is_local || !work.reduces);
+  ASSERT_TRUE(plan.team.spans_grid || plan.parts * plan.pieces % plan.team.size == 0);
   ASSERT_EQ(layout.channels % plan.width, 0);
   ASSERT_GE(plan.pieces * plan.across * plan.width, layout.channels);
   ASSERT_GE(
@@ -41,7 +44,7 @@ void check_strips(const ChannelWork& work, const ChannelPlan& plan) {
   ASSERT_GE(plan.groups * plan.slabs, layout.samples() * plan.pieces);
   ASSERT_GE(plan.threads, plan.across * plan.down * plan.slabs);
   ASSERT_LE(plan.threads, kMostStripThreads);
-  ASSERT_TRUE(plan.is_local || plan.is_split || plan.team.spans_grid);
+  ASSERT_TRUE(plan.is_local || plan.is_split || plan.team.spans_grid || plan.team.size > 1);
   ASSERT_TRUE(!work.reduces || !plan.is_local || plan.pieces == 1 ||
               plan.across * plan.width % layout.group == 0);
   ASSERT_TRUE(!plan.is_split || plan.held_steps == 0);
@@ -55,6 +58,25 @@ void check_samples(const ChannelWork& work, const DeviceLimits& device) {
   ASSERT_EQ(plan->input_bytes % kVectorBytes, 0);
   ASSERT_LE(plan->shared_bytes, device.shared_per_block);
   ASSERT_GE(plan->groups, 1);
+}
+
+TEST(ShortAxisPlans, CoverEverySliceOrAreAbsent) {
+  std::mt19937 random(9);
+  int planned = 0;
+  for (int i = 0; i < 2000; ++i) {
+    const auto up_to = [&](unsigned most) -> int64_t { return 1 + random() % most; };
+    const ChannelLayout layout{up_to(50), up_to(900) * (i % 2 == 0 ? 8 : 1), up_to(24), true};
+    const ChannelWork work({ChannelStep::softmax_gradient, Dtype::bf16, layout}, i % 3 != 0);
+    const auto plan = short_axis_plan(work);
+    if (!plan) continue;
+    ++planned;
+    ASSERT_TRUE(plan->width == 1 || (work.aligned && layout.channels % plan->width == 0));
+    ASSERT_TRUE(layout.spatial <= plan->length && plan->length <= longest_short_axis(plan->width));
+    ASSERT_GE(
+        plan->groups * plan->threads * columns_of_thread(plan->length, plan->width) * plan->width,
+        layout.slices());
+  }
+  EXPECT_GT(planned, 500);
 }
 
 TEST(ChannelPlans, AllAreValidAndThereIsAlwaysOne) {

@@ -63,6 +63,7 @@ TEST_P(CpuKernel, IsRightWithEachInstructionSetOfThisProcessor) {
 TEST_P(CpuKernel, GivesTheSameBitsWithAnyNumberOfThreads) {
   for (const std::string line :
        {"softmax shape=3x90000", "layer_norm shape=300x700", "layer_norm_backward shape=700x300",
+        "rms_norm_backward shape=5x70001", "group_norm_backward shape=300x60x9 num_groups=4",
         "softmax_backward shape=40x9x700 axis=1", "batch_norm shape=30x4x2500",
         "batch_norm_backward shape=300x50x20", "batch_norm shape=9000x40",
         "group_norm_backward shape=2x8x20000 num_groups=2"}) {

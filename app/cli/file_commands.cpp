@@ -1,5 +1,7 @@
 // The commands that work on result files and run nothing.
 
+#include <future>
+
 #include "app/cli/commands.hpp"
 #include "app/result/json.hpp"
 #include "app/result/merge.hpp"
@@ -26,8 +28,9 @@ ExitCode deliver(const Report& report, const Outputs& outputs, bool every_case) 
 ExitCode compare_command(const std::string& before, const std::string& after,
                          std::optional<double> threshold, const Outputs& outputs) {
   outputs.check({before, after});
+  auto reading = std::async(std::launch::async, read_run, after);
   const Run earlier = read_run(before);
-  Report report{read_run(after), {}};
+  Report report{reading.get(), {}};
   report.comparison =
       compare_runs(earlier, before, report.run, threshold.value_or(kDefaultThreshold));
   return deliver(report, outputs, false);

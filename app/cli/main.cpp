@@ -2,6 +2,7 @@
 #include <cstdio>
 
 #include "app/cli/commands.hpp"
+#include "app/cli/completion.hpp"
 #include "app/run/worker_main.hpp"
 #include "app/spec/keys.hpp"
 #include "app/spec/spec_file.hpp"
@@ -131,11 +132,7 @@ void add_check_flags(CLI::App& app, CheckOptions& check) {
 void reject_extras(const CLI::App& app) {
   for (const std::string& word : app.remaining()) {
     if (!word.starts_with("--")) fail("unexpected argument {}", quote(word));
-    std::vector<std::string> flags;
-    for (const CLI::Option* option : app.get_options()) {
-      for (const std::string& name : option->get_lnames()) flags.push_back("--" + name);
-    }
-    throw UsageError(unknown_name("flag", word.substr(0, word.find('=')), flags));
+    throw UsageError(unknown_name("flag", word.substr(0, word.find('=')), flags_of(app)));
   }
 }
 
@@ -177,6 +174,10 @@ ExitCode run_program(int argc, char** argv) {
   for (CLI::App* command : {check, compare, report, merge}) add_output_flags(*command, outputs);
   const CLI::App* schema = add_command("schema", "Print the JSON Schema of spec files");
 
+  if (argc > 2 && std::string_view(argv[1]) == kCompleteCommand) {
+    write_file("-", completions(app, {argv + 2, argv + argc}));
+    return ExitCode::passed;
+  }
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& help_or_version) {

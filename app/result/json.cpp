@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
 #include <nlohmann/json.hpp>
 #include <unordered_set>
 
@@ -22,6 +23,14 @@ double positive(const Json& json) {
   const auto value = json.get<double>();
   if (value <= 0) fail("a time must be above 0, not {}", value);
   return value;
+}
+
+// The library would cast any number, whatever its size.
+std::int64_t count_in(const Json& json, std::int64_t most = kMaxElements) {
+  const auto value = json.get<double>();
+  if (value < 0 || value > static_cast<double>(most) || value != std::trunc(value))
+    fail("expected a whole number from 0 to {}, not {}", most, value);
+  return static_cast<std::int64_t>(value);
 }
 
 std::optional<double> time_at(const Json& json, const char* key) {
@@ -70,7 +79,7 @@ Measurement read_measurement(const Json& json, const char* name_key) {
     measurement.samples_us.push_back(positive(sample));
   if (json.contains("same_bits")) measurement.same_bits = json["same_bits"].get<bool>();
   if (json.contains("simulated"))
-    measurement.simulated = {json["simulated"].at("offchip_bytes"),
+    measurement.simulated = {count_in(json["simulated"].at("offchip_bytes")),
                              json["simulated"].at("busiest_core")};
   if (measurement.time_us && measurement.samples_us.empty()) fail("a time has no samples");
   return measurement;
@@ -84,10 +93,9 @@ AttributeValue read_attribute(const Json& json) {
 }
 
 Shard read_shard(const Json& json) {
-  Shard shard{json.at("index"), json.at("count"), json.at("total_cases"), json.at("sweep")};
-  const bool in_range = shard.count >= 1 && shard.count <= kMaxElements && shard.index >= 0 &&
-                        shard.total_cases >= 0 && shard.total_cases <= kMaxElements;
-  if (!in_range) fail("its shard numbers are out of range");
+  Shard shard{count_in(json.at("index")), count_in(json.at("count")),
+              count_in(json.at("total_cases")), json.at("sweep")};
+  if (shard.count < 1) fail("its shard numbers are out of range");
   return shard;
 }
 
@@ -145,7 +153,8 @@ void from_json(const Json& json, Result& result) {
   json.at("id").get_to(result.id);
   json.at("name").get_to(result.name);
   json.at("op").get_to(result.op);
-  json.at("shape").get_to(result.shape);
+  for (const Json& size : json.at("shape").get_ref<const Json::array_t&>())
+    result.shape.push_back(count_in(size));
   json.at("dtype").get_to(result.dtype);
   json.at("backend").get_to(result.backend);
   json.at("device").get_to(result.device);
@@ -159,8 +168,11 @@ void from_json(const Json& json, Result& result) {
   json.at("flops").get_to(result.flops);
   result.multiplies_matrices = json.value("multiplies_matrices", false);
   if (const Json& timing = json.at("timing"); !timing.is_null()) {
-    result.timing = {timing.at("clock"), timing.at("cache"), timing.at("launches"),
-                     timing.at("buffer_sets")};
+    const auto count = [&](const char* key) {
+      return static_cast<int>(count_in(timing.at(key), std::numeric_limits<int>::max()));
+    };
+    result.timing = {timing.at("clock"), timing.at("cache"), count("launches"),
+                     count("buffer_sets")};
   }
   json.at("warnings").get_to(result.warnings);
   json.at("reproduce").get_to(result.reproduce);
@@ -206,9 +218,22 @@ std::string result_file_text(const Run& run) {
 }
 
 Run read_run(const std::string& path) {
-  const JsonFile file = parse_json(read_file(path, kMaxResultBytes), path);
-  const Json& root = file.root;
   Run run;
+  std::unordered_set<std::string> ids;
+  std::exception_ptr fault;  // it waits for the format, which may come last and explain it
+  const JsonFile file = parse_json(
+      read_file(path, kMaxResultBytes), path, [&](const Json& entry, const std::string& place) {
+        if (fault) return;
+        try {
+          read_in_place(place, [&] {
+            const Result& result = run.cases.emplace_back(entry.get<Result>());
+            if (!ids.insert(result.id).second) fail("the id {} appears twice", quote(result.id));
+          });
+        } catch (const UsageError&) {
+          fault = std::current_exception();
+        }
+      });
+  const Json& root = file.root;
   read_in_place(path, [&] {
     if (!root.contains("format")) fail("this is not an opbench result file: it has no \"format\"");
     const auto format = root["format"].get<double>();
@@ -220,13 +245,8 @@ Run read_run(const std::string& path) {
     if (root.contains("shard")) run.shard = read_shard(root["shard"]);
     if (!root.at("cases").is_array()) fail("\"cases\" is not a list");
   });
-  std::unordered_set<std::string> ids;
-  for (const Json& entry : root["cases"]) {
-    read_in_place(file.place_of_case(path, entry, run.cases.size()), [&] {
-      const Result& result = run.cases.emplace_back(entry.get<Result>());
-      if (!ids.insert(result.id).second) fail("the id {} appears twice", quote(result.id));
-    });
-  }
+  if (fault) std::rethrow_exception(fault);
+  if (!root["cases"].empty()) fail("{}: cases[{}] is not an object", path, run.cases.size());
   return run;
 }
 

@@ -217,9 +217,7 @@ std::vector<Key> kernel_keys() {
        unless_default(&Case::workspace_bytes)},
       {"baseline", KeyForm::kernels, "A,B",
        "cudnn or cublas (default on cuda), cnnl (default on mlu), eigen (default on cpu), builtin, "
-       "torch, torch-compile, "
-       "a file or "
-       "none",
+       "torch, torch-compile, a file or none",
        false, read_baseline, write_baselines},
       text_key("baseline_call", &Case::baseline_call, "CODE",
                "For a baseline file (default: the same as call)"),

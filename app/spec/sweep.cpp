@@ -11,8 +11,8 @@ namespace {
 
 using Texts = std::vector<std::string>;
 
-void check_count(std::size_t cases) {
-  if (cases > kMaxCases) fail("the sweep has more than {} cases, which is the limit", kMaxCases);
+void check_count(std::size_t cases, std::size_t most = kMaxCases) {
+  if (cases > most) fail("the sweep has more than {} cases, which is the limit", most);
 }
 
 // FIRST..LAST, FIRST..LAST+STEP or FIRST..LAST*FACTOR
@@ -43,7 +43,10 @@ std::vector<std::int64_t> range_values(std::string_view range) {
 void unfold_ranges(const std::string& text, Texts& values, std::size_t depth = 0) {
   const std::size_t dots = text.find("..");
   if (dots == std::string::npos) {
+    constexpr std::size_t kMostBytes = std::size_t{64} << 20;
     values.push_back(text);
+    if (values.size() * text.size() > kMostBytes)
+      fail("values such as {} would take over 64 MiB", quote(text));
     return check_count(values.size());
   }
   if (depth == kMaxRank) fail("{} has more than {} ranges", quote(text), kMaxRank);
@@ -88,29 +91,33 @@ Dimension unfold_macro(const Key& key, const std::string& entry) {
   return dimension;
 }
 
+std::size_t count_cases(const std::vector<Dimension>& dimensions) {
+  std::size_t count = 1;
+  for (const Dimension& dimension : dimensions) count *= dimension.size();
+  return count;
+}
+
 std::vector<Dimension> dimensions_of(const Spec& spec, const Sweep& sweep,
                                      const Choices& overrides) {
   std::vector<Dimension> dimensions;
+  std::size_t cases = 1;
+  const auto add = [&](Dimension dimension) {
+    check_count(cases *= dimension.size());  // before the next range takes its memory
+    dimensions.push_back(std::move(dimension));
+  };
   for (const Key& key : case_keys()) {
     for (const Choices* layer : {&overrides, &sweep.own, &spec.defaults}) {
       const auto found = layer->find(key.name);
       if (found == layer->end()) continue;
       if (key.form == KeyForm::macros) {
-        for (const std::string& entry : found->second)
-          dimensions.push_back(unfold_macro(key, entry));
+        for (const std::string& entry : found->second) add(unfold_macro(key, entry));
       } else if (!found->second.empty()) {
-        dimensions.push_back(unfold(key, found->second));
+        add(unfold(key, found->second));
       }
       break;
     }
   }
   return dimensions;
-}
-
-std::size_t count_cases(const std::vector<Dimension>& dimensions) {
-  std::size_t count = 1;
-  for (const Dimension& dimension : dimensions) check_count(count *= dimension.size());
-  return count;
 }
 
 // The last key changes fastest.
@@ -141,15 +148,16 @@ void drop_foreign_defaults(Settings& settings, const Sweep& sweep, const Choices
 
 }  // namespace
 
-std::vector<Case> expand(const Spec& spec, const Choices& overrides) {
+std::vector<Case> expand(const Spec& spec, const Choices& overrides, std::size_t most) {
   const auto for_each_sweep = [&](const auto& visit) {
     for (const Sweep& sweep : spec.sweeps) {
       in_place(sweep.place, [&] { visit(sweep, dimensions_of(spec, sweep, overrides)); });
     }
   };
   std::size_t total = 0;
-  for_each_sweep(
-      [&](const Sweep&, const auto& dimensions) { check_count(total += count_cases(dimensions)); });
+  for_each_sweep([&](const Sweep&, const auto& dimensions) {
+    check_count(total += count_cases(dimensions), most);
+  });
 
   std::vector<Case> cases;
   cases.reserve(total);

@@ -27,6 +27,6 @@ struct Spec {
 
 // Every case, validated, in order. `overrides` replace the spec's values key by key. Throws
 // UsageError, naming the place; too many cases are refused before any is made.
-std::vector<Case> expand(const Spec& spec, const Choices& overrides);
+std::vector<Case> expand(const Spec& spec, const Choices& overrides, std::size_t most = kMaxCases);
 
 }  // namespace opbench

@@ -14,45 +14,57 @@ using Json = nlohmann::ordered_json;
 constexpr std::size_t kMaxNesting = 16;
 constexpr std::size_t kMaxKeys = 256;
 
-// A first pass that builds nothing, so a file past the limits costs no memory.
-class Inspector final : public nlohmann::json_sax<Json> {
+// The library's own builder can neither refuse a repeated key nor say where a value began.
+class Builder final : public nlohmann::json_sax<Json> {
  public:
-  Inspector(std::string_view text, const std::string& name)
-      : text_(text), name_(name), stream_(std::string(text)) {}
+  Builder(std::string_view text, const std::string& name, const CaseTaker& take_case)
+      : text_(text), name_(name), take_case_(take_case), stream_(std::string(text)) {}
 
-  std::vector<int> run() && {
+  JsonFile run() && {
     Json::sax_parse(stream_, this, Json::input_format_t::json, true, true);
-    return std::move(case_lines_);
+    return std::move(file_);
   }
 
-  bool null() override { return true; }
-  bool boolean(bool /*value*/) override { return true; }
-  bool number_integer(number_integer_t /*value*/) override { return true; }
-  bool number_unsigned(number_unsigned_t /*value*/) override { return true; }
-  bool number_float(number_float_t /*value*/, const string_t& /*text*/) override { return true; }
-  bool binary(binary_t& /*value*/) override { return true; }
-  bool start_array(std::size_t /*size*/) override { return enter(); }
-  bool end_array() override { return leave(); }
-  bool end_object() override { return leave(); }
+  bool null() override { return put(nullptr); }
+  bool boolean(bool value) override { return put(value); }
+  bool number_integer(number_integer_t value) override { return put(value); }
+  bool number_unsigned(number_unsigned_t value) override { return put(value); }
+  bool number_float(number_float_t value, const string_t& /*text*/) override { return put(value); }
+  bool binary(binary_t& /*value*/) override { return false; }
+  bool start_array(std::size_t /*size*/) override { return enter(Json::array()); }
 
   bool string(string_t& value) override {
     if (value.find('\0') != std::string::npos) refuse("text may not hold a NUL character");
-    return true;
+    return put(value);
   }
 
   bool start_object(std::size_t /*size*/) override {
-    const bool in_bare_list = keys_.size() == 1 && keys_[0].empty();
-    const bool in_cases = keys_.size() == 2 && !keys_[0].empty() &&
-                          canonical_name(keys_[0].back()) == "cases" && keys_[1].empty();
-    if (in_bare_list || in_cases) case_lines_.push_back(line());
-    return enter();
+    if (is_in_cases()) file_.case_lines.push_back(line());
+    return enter(Json::object());
   }
 
   bool key(string_t& key) override {
-    std::vector<std::string>& seen = keys_.back();
-    if (std::ranges::count(seen, key) > 0) refuse(fmt::format("key {} appears twice", quote(key)));
-    if (seen.size() == kMaxKeys) refuse(fmt::format("an object has over {} keys", kMaxKeys));
-    seen.push_back(key);
+    auto& members = open_.back()->get_ref<Json::object_t&>();
+    if (members.count(key) > 0) refuse(fmt::format("key {} appears twice", quote(key)));
+    if (members.size() == kMaxKeys) refuse(fmt::format("an object has over {} keys", kMaxKeys));
+    if (members.size() == members.capacity()) grow(members);
+    members.emplace_back(key, nullptr);
+    if (open_.size() == 1) section_ = canonical_name(key);
+    return true;
+  }
+
+  bool end_array() override {
+    open_.pop_back();
+    return true;
+  }
+
+  bool end_object() override {
+    open_.pop_back();
+    if (take_case_ && is_in_cases() && open_.back()->size() == 1) {
+      const Json& entry = open_.back()->back();
+      take_case_(entry, file_.place_of_case(name_, entry, file_.case_lines.size() - 1));
+      open_.back()->clear();
+    }
     return true;
   }
 
@@ -65,14 +77,32 @@ class Inspector final : public nlohmann::json_sax<Json> {
   }
 
  private:
-  bool enter() {
-    if (keys_.size() == kMaxNesting) refuse(fmt::format("nested over {} deep", kMaxNesting));
-    keys_.emplace_back();
+  // Its keys are constant, so the vector's own growth would copy every value.
+  static void grow(Json::object_t& members) {
+    Json::object_t larger;
+    larger.reserve(std::max<std::size_t>(4, 3 * members.size()));
+    for (auto& [key, value] : members) larger.emplace_back(key, std::move(value));
+    members.swap(larger);
+  }
+
+  [[nodiscard]] bool is_in_cases() const {
+    return !open_.empty() && open_.back()->is_array() &&
+           (open_.size() == 1 || (open_.size() == 2 && section_ == "cases"));
+  }
+
+  Json& next_place() {
+    if (open_.empty()) return file_.root;
+    return open_.back()->is_array() ? open_.back()->emplace_back() : open_.back()->back();
+  }
+
+  bool put(Json value) {
+    next_place() = std::move(value);
     return true;
   }
 
-  bool leave() {
-    keys_.pop_back();
+  bool enter(Json container) {
+    if (open_.size() == kMaxNesting) refuse(fmt::format("nested over {} deep", kMaxNesting));
+    open_.push_back(&(next_place() = std::move(container)));
     return true;
   }
 
@@ -88,9 +118,11 @@ class Inspector final : public nlohmann::json_sax<Json> {
 
   std::string_view text_;
   const std::string& name_;
+  const CaseTaker& take_case_;
   std::istringstream stream_;
-  std::vector<std::vector<std::string>> keys_;  // of each open object; none for a list
-  std::vector<int> case_lines_;
+  JsonFile file_;
+  std::vector<Json*> open_;
+  std::string section_;  // the latest key at the top
   std::size_t counted_ = 0;
   int line_ = 1;
 };
@@ -103,13 +135,12 @@ std::string JsonFile::place_of_case(const std::string& name, const Json& entry,
   return fmt::format("{}:{}: cases[{}]", name, case_lines.at(index), index);
 }
 
-JsonFile parse_json(std::string_view text, const std::string& name) {
+JsonFile parse_json(std::string_view text, const std::string& name, const CaseTaker& take_case) {
   if (trim(text).empty()) fail("{} is empty", name);
   // The parser would take a NUL for the end of the file.
   if (text.find('\0') != std::string_view::npos)
     fail("{} is not UTF-8 text; save it as UTF-8", name);
-  std::vector<int> case_lines = Inspector(text, name).run();
-  return {Json::parse(text, nullptr, true, true), std::move(case_lines)};
+  return Builder(text, name, take_case).run();
 }
 
 }  // namespace opbench

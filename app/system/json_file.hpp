@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <nlohmann/json.hpp>
 #include <string>
 #include <string_view>
@@ -19,8 +20,12 @@ struct JsonFile {
                                           std::size_t index) const;
 };
 
+// Is given each case and its place as it is read, in place of the root, so that a long file needs
+// little memory. From the first entry that is no object, the root keeps them.
+using CaseTaker = std::function<void(const nlohmann::ordered_json&, const std::string&)>;
+
 // Allows comments. Throws UsageError, naming the file and the line, also for a repeated key and
 // for nesting that no file of ours needs.
-JsonFile parse_json(std::string_view text, const std::string& name);
+JsonFile parse_json(std::string_view text, const std::string& name, const CaseTaker& take_case = {});
 
 }  // namespace opbench

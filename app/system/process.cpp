@@ -14,6 +14,10 @@
 #include "app/spec/text.hpp"
 #include "reference/usage_error.hpp"
 
+#ifndef OPBENCH_CUDA_TOOLS
+#define OPBENCH_CUDA_TOOLS ""
+#endif
+
 namespace opbench {
 namespace {
 
@@ -78,8 +82,8 @@ std::string find_program(const std::string& name) {
 
 std::string find_cuda_tool(const std::string& name) {
   const std::string home = variable("CUDA_HOME");
-  return find_in(name, fmt::format("{}:{}:/usr/local/cuda/bin", variable("PATH"),
-                                   home.empty() ? "" : home + "/bin"));
+  return find_in(name, fmt::format("{}:{}:{}:/usr/local/cuda/bin", variable("PATH"),
+ home.empty() ? "" : home + "/bin", OPBENCH_CUDA_TOOLS));
 }
 
 Silence::Silence() : output_(dup(STDOUT_FILENO)), error_(dup(STDERR_FILENO)) {

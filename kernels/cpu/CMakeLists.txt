@@ -1,4 +1,4 @@
-find_package(hwy REQUIRED)
+find_package(hwy REQUIRED GLOBAL)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(opbench_cpu_kernels OBJECT ${sources})

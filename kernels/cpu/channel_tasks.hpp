@@ -9,84 +9,90 @@
 
 namespace opbench::cpu {
 
-inline constexpr std::int64_t kChannelTile = 2048;  // elements that are widened at a time
-
-inline constexpr std::int64_t kRowsInF32 = 256;  // then sums go on in f64
-
-// Some positions of whole groups of channels, in one sample.
-struct ChannelTask {
-  std::int64_t sample;
-  std::int64_t part;
-  Range channels;
-  Range positions;
-};
+inline constexpr std::int64_t kChannelTile = 2048;  // elements that are worked on at a time
+inline constexpr std::int64_t kRowsInF32 = 256;     // then sums go on in f64
+inline constexpr std::int64_t kLongRun = 256;
 
 // A norm's count, mean and squares, or a gradient's sums of dy and of dy * (x - centre) in the
 // places of the last two.
 using ChannelSums = RunningMoments<double>;
 
+// Some positions of whole groups of channels, in one sample.
+struct ChannelPiece {
+  std::int64_t sample;
+  Range channels;
+  Range positions;
+  bool is_first_part;
+  ChannelSums* sums;  // for each of its slices
+  float* gradients;   // a group norm's dgamma and then dbeta, which it adds to
+};
+
 // Long runs are taken one by one. Otherwise the tensor is rows, in which a channel has `span`
-// neighbouring columns, and a task's positions are rows.
+// neighbouring columns, and positions are rows.
+//
+// A "whole" is a strip of channels in a share of the samples. A task is one part of its positions.
 struct ChannelTasks {
   static constexpr std::int64_t kEnough = 64;
-  static constexpr std::int64_t kLongRun = 256;
   static constexpr std::int64_t kFewRows = 4;
+  static constexpr std::int64_t kLongLoneRun = 1024;  // whose neighbours belong to other slices
 
   ChannelLayout layout;
   bool in_runs = layout.has_runs() &&
-                 (!layout.across_batch || layout.spatial >= kLongRun || layout.batch < kFewRows);
+                 (layout.across_batch ? layout.spatial >= kLongLoneRun || layout.batch < kFewRows
+                                      : layout.spatial >= kLongRun);
   std::int64_t span = layout.has_runs() && !in_runs ? layout.spatial : 1;
   std::int64_t positions = layout.positions() / span;
-  std::int64_t widest = in_runs ? ceil_div(kChannelTile, positions) : kChannelTile / span;
-  std::int64_t strip =  // channels in a task
-      round_up(ceil_div(layout.channels, ceil_div(layout.channels, widest)), layout.group);
-  std::int64_t strips = ceil_div(layout.channels, strip);
-  // A part must be long enough to repay its sums for each channel.
+  std::int64_t strip_groups = ceil_div(layout.groups(), wanted_strips());
+  std::int64_t strips = ceil_div(layout.groups(), strip_groups);
+  // Shares and parts must be long enough to repay their sums for each channel.
   std::int64_t parts =
       std::max<std::int64_t>(1, std::min({kEnough / (layout.samples() * strips),
-                                          layout.positions() * strip / (8 * kChannelTile),
+                                          layout.slice_length() * strip_groups / (8 * kChannelTile),
                                           positions / (in_runs ? kChannelTile : 32)}));
+  std::int64_t shares = std::min({layout.samples(), ceil_div(2 * kEnough, strips),
+                                  ceil_div(layout.samples() * layout.positions(), 16)});
 
   explicit ChannelTasks(const ChannelLayout& of) : layout(of) {}
 
-  [[nodiscard]] std::int64_t count() const { return layout.samples() * strips * parts; }
-  [[nodiscard]] ChannelTask operator[](std::int64_t index) const {
-    const std::int64_t first = index / parts % strips * strip;
-    return {index / parts / strips,
-            index % parts,
-            {first, std::min(first + strip, layout.channels)},
-            share_of(positions, parts, index % parts)};
+  [[nodiscard]] std::int64_t wholes() const { return shares * strips; }
+  [[nodiscard]] Range samples_of(std::int64_t whole) const {
+    return share_of(layout.samples(), shares, whole / strips);
+  }
+  [[nodiscard]] Range channels_of(std::int64_t whole) const {
+    const std::int64_t strip = strip_groups * layout.group;
+    return {whole % strips * strip, std::min((whole % strips + 1) * strip, layout.channels)};
   }
 
-  // The workspace has sums for each sample, part and channel.
-  [[nodiscard]] std::int64_t sums() const { return layout.samples() * parts * layout.channels; }
-  [[nodiscard]] std::int64_t place(std::int64_t sample, std::int64_t part) const {
-    return (sample * parts + part) * layout.channels;
+  // The workspace has these, and then the gradients of each share and part. With several parts,
+  // a share is one sample.
+  [[nodiscard]] std::int64_t sums() const {
+    return parts == 1 ? 0 : wholes() * parts * strip_groups;
+  }
+  [[nodiscard]] std::int64_t gradients() const { return shares * parts * 2 * layout.channels; }
+
+ private:
+  [[nodiscard]] std::int64_t wanted_strips() const {
+    if (in_runs) return ceil_div(kEnough, layout.samples());
+    // Narrow strips are slow to fetch, but few rows of them stay cached for the second pass.
+    constexpr std::int64_t kCached = 65536;
+    constexpr std::int64_t kNarrowest = 256;
+    const std::int64_t for_threads = layout.samples() * layout.channels * span / (kEnough / 2);
+    const std::int64_t columns =
+        positions > 2 * kCached / kNarrowest
+            ? kChannelTile
+            : std::clamp(std::min(kCached / positions, for_threads), kNarrowest, kChannelTile);
+    return ceil_div(layout.groups(), std::max<std::int64_t>(1, columns / span / layout.group));
   }
 };
 
-// For a softmax's gradient along a short axis, which needs no workspace. A lot is
-// [samples, length, width]: either whole samples, or some channels of one.
-struct SoftmaxLots {
-  static constexpr std::int64_t kRoom = 8192;
-  static constexpr std::int64_t kNarrowest = 128;  // narrower pieces of rows are slow to fetch
-
-  ChannelLayout layout;
-  std::int64_t width =
-      std::min(layout.channels, std::max(kNarrowest, kRoom / layout.spatial / 16 * 16));
-  std::int64_t strips = ceil_div(layout.channels, width);
-  std::int64_t samples =
-      std::max<std::int64_t>(strips > 1 ? 1 : kChannelTile / (layout.spatial * width), 1);
-
-  [[nodiscard]] bool fit() const {
-    return layout.spatial * width <= kRoom && (width == 1 || layout.spatial <= kRowsInF32);
-  }
-  [[nodiscard]] std::int64_t count() const { return ceil_div(layout.batch, samples) * strips; }
-};
+// A softmax's gradient takes small samples in lots, and needs no workspace for that.
+inline constexpr std::int64_t kLargestLot = 4096;
 
 inline bool goes_in_lots(const ChannelProblem& problem) {
-  const bool is_softmax = problem.is_gradient() && problem.step != ChannelStep::norm_gradient;
-  return is_softmax && SoftmaxLots{problem.layout}.fit();
+  const ChannelLayout& layout = problem.layout;
+  const std::int64_t sample = layout.spatial * layout.channels;
+  const bool is_small = layout.channels < 16 ? layout.spatial < kLongRun : sample < kLongRun;
+  return problem.is_gradient() && problem.step != ChannelStep::norm_gradient && is_small;
 }
 
 }  // namespace opbench::cpu

@@ -6,7 +6,7 @@
 #define OPBENCH_CPU_MOMENTS
 #endif
 
-// Statistics of a run in an f32 buffer, which has room for whole vectors.
+// Statistics of a run, whose vectors come from a Cursor or the like.
 
 #include "kernels/cpu/sum-inl.hpp"
 #include "kernels/cpu/untyped-inl.hpp"
@@ -15,29 +15,32 @@
 HWY_BEFORE_NAMESPACE();
 namespace opbench::cpu::HWY_NAMESPACE {
 
-// Of term(i), the vector at each place i.
+HWY_INLINE float sum_of_lanes(Floats values) {
+  return hn::GetLane(hn::SumOfLanes(kFloats, values));
+}
+
+// Of term(i, available), the vector at each place i.
 template <class Term>
 HWY_INLINE float sum_over(std::int64_t count, const Term& term) {
   std::int64_t i = 0;
   Floats total =
       combine_batch<add>(plain_sums(count / (kBatchSize * kLanes), [&]() OPBENCH_INLINED {
-        return make_batch([&](int) OPBENCH_INLINED { return term((i += kLanes) - kLanes); });
+        return make_batch([&](int)
+                              OPBENCH_INLINED { return term((i += kLanes) - kLanes, kLanes); });
       }));
   for (; i < count; i += kLanes)
-    total = add(total, hn::IfThenElseZero(hn::FirstN(kFloats, count - i), term(i)));
-  return hn::GetLane(hn::SumOfLanes(kFloats, total));
+    total = add(total, hn::IfThenElseZero(hn::FirstN(kFloats, count - i), term(i, count - i)));
+  return sum_of_lanes(total);
 }
 
 // Two passes. Without `centred`, the mean is 0.
-HWY_INLINE RunningMoments<double> moments_of(const float* values, std::int64_t count,
+template <class Values>
+HWY_INLINE RunningMoments<double> moments_of(const Values& values, std::int64_t count,
                                              bool centred) {
   const auto size = static_cast<float>(count);
-  const float mean =
-      centred
-          ? sum_over(count, [&](std::int64_t i) OPBENCH_INLINED { return get(values + i); }) / size
-          : 0;
-  return {size, mean, sum_over(count, [&](std::int64_t i) OPBENCH_INLINED {
-            const Floats distance = hn::Sub(get(values + i), splat(mean));
+  const float mean = centred ? sum_over(count, values) / size : 0;
+  return {size, mean, sum_over(count, [&](std::int64_t i, std::int64_t available) OPBENCH_INLINED {
+            const Floats distance = hn::Sub(values(i, available), splat(mean));
             return hn::Mul(distance, distance);
           })};
 }

@@ -61,7 +61,7 @@ class NormTile {
 
   void use_columns(Range columns, bool for_outputs = true) {
     first_column_ = columns.begin;
-    cols_ = columns.end - columns.begin;
+    cols_ = columns.size();
     if (has_row_bias()) read_columns({job_.tensors.bias, job_.problem.dtype}, 0, bias_);
     for (int i = 0; for_outputs && i < job_.outputs.count; ++i) fold_columns(i);
   }
@@ -90,17 +90,25 @@ class NormTile {
   }
 
   [[nodiscard]] HWY_INLINE RunningMoments<double> moments(std::int64_t row) const {
-    return moments_of(&sums_[row * cols_], cols_, job_.problem.centred);
+    return moments_of(Buffered{&sums_[row * cols_]}, cols_, job_.problem.centred);
   }
 
   HWY_INLINE void compute(std::int64_t row, Normaliser by, int output) {
-    const std::int64_t cols = cols_;
-    const float* s = &sums_[row * cols];
-    float* results = &results_[row * cols];
-    for (std::int64_t i = 0; i < cols; i += kLanes) {
-      const Floats h = hn::Mul(hn::Sub(get(s + i), splat(by.mean)), splat(by.rstd));
-      put(hn::MulAdd(h, get(&gains_[output][i]), get(&shifts_[output][i])), results + i);
-    }
+    const Results values = results_of(row, by, output);
+    float* results = &results_[row * cols_];
+    for (std::int64_t i = 0, cols = cols_; i < cols; i += kLanes)
+      put(values(i, kLanes), results + i);
+  }
+
+  // Whether write_directly can stand in for compute and write.
+  [[nodiscard]] bool can_write_directly(int output) const {
+    return count_ == cols_ && !job_.is_dynamic(output) &&
+           job_.outputs.items[output].f32_copy == nullptr;
+  }
+
+  HWY_NOINLINE void write_directly(Normaliser by, int output) const {
+    const NormOutput& to = job_.outputs.items[output];
+    write_with(results_of(0, by, output), cols_, to.data, to.dtype, offset_);
   }
 
   [[nodiscard]] HWY_INLINE std::int32_t largest(std::int64_t row) const {
@@ -123,6 +131,22 @@ class NormTile {
   // The extra room also keeps buffers from falling on the same cache sets.
   using Buffer = std::array<float, kLargestTile + 80>;
 
+  struct Results {
+    const float* s;
+    const float* gains;
+    const float* shifts;
+    Normaliser by;
+
+    HWY_INLINE Floats operator()(std::int64_t i, std::int64_t /*available*/) const {
+      const Floats h = hn::Mul(hn::Sub(get(s + i), splat(by.mean)), splat(by.rstd));
+      return hn::MulAdd(h, get(gains + i), get(shifts + i));
+    }
+  };
+
+  [[nodiscard]] Results results_of(std::int64_t row, Normaliser by, int output) const {
+    return {&sums_[row * cols_], gains_[output].data(), shifts_[output].data(), by};
+  }
+
   [[nodiscard]] bool has_row_bias() const {
     return job_.tensors.bias != nullptr && !job_.problem.full_bias;
   }
@@ -132,8 +156,7 @@ class NormTile {
       read_run(from.data, from.dtype, from.scalar ? 0 : first_column_, from.scalar ? 1 : cols_,
                to.data());
     if (from.data != nullptr && !from.scalar) return;
-    const Floats value = splat(from.data == nullptr ? neutral : to[0]);
-    for (std::int64_t i = 0; i < cols_; i += kLanes) put(value, &to[i]);
+    spread(from.data == nullptr ? neutral : to[0], to.data(), cols_);
   }
 
   void fold_columns(int output) {

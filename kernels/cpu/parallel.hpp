@@ -5,20 +5,9 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "kernels/range.hpp"
+
 namespace opbench::cpu {
-
-struct Range {
-  std::int64_t begin = 0;
-  std::int64_t end = 0;
-};
-
-// One of `parts` consecutive, nearly equal shares of [0, count).
-inline Range share_of(std::int64_t count, std::int64_t parts, std::int64_t part) {
-  const std::int64_t size = count / parts;
-  const std::int64_t larger_parts = count % parts;
-  const std::int64_t begin = part * size + std::min(part, larger_parts);
-  return {begin, begin + size + (part < larger_parts ? 1 : 0)};
-}
 
 // A thread must have enough work to repay waking it.
 inline int threads_for(std::int64_t elements) {
@@ -35,8 +24,12 @@ void parallel_ranges(std::int64_t count, int threads, const Work& work) {
     work(Range{0, count});
     return;
   }
-#pragma omp parallel num_threads(team)
-  work(share_of(count, omp_get_num_threads(), omp_get_thread_num()));
+  // A team of another size would end threads or start them, which takes longer than most kernels.
+#pragma omp parallel
+  {
+    const int workers = std::min(team, omp_get_num_threads());
+    if (omp_get_thread_num() < workers) work(share_of(count, workers, omp_get_thread_num()));
+  }
 }
 
 }  // namespace opbench::cpu

@@ -1,5 +1,5 @@
 // The rows are cut into a fixed number of parts. Each leaves its sums of dgamma and dbeta in the
-// workspace, and those are added in order.
+// workspace, and those are added in order. A few long rows are one part, whose columns are shared.
 
 #include "kernels/cpu/row_gradient.hpp"
 
@@ -15,6 +15,7 @@
 #include <hwy/highway.h>
 
 #include "kernels/cpu/moments-inl.hpp"
+#include "kernels/cpu/row_sums-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace opbench::cpu::HWY_NAMESPACE {
@@ -22,17 +23,25 @@ namespace {
 
 using std::int64_t;
 
-constexpr int64_t kPiece = 4096;  // columns that are widened at a time
+constexpr int64_t kUsualTile = 1024;  // elements that are widened at a time
+constexpr int64_t kLargestTile = 4096;
+constexpr int64_t kMostTileRows = 64;
+constexpr int64_t kMostParts = 64;
+constexpr int64_t kFewRows = 64;
 
 // The workspace has gamma in f32, then two rows for each part.
 struct Scratch {
+  bool shares_columns;
   int64_t parts;
   int64_t pitch;
   float* gamma;
 
   Scratch(const RowGradientProblem& problem, void* workspace)
-      : parts(std::clamp<int64_t>(
-            std::min(ceil_div(problem.rows, 4), problem.rows * problem.cols / 16384), 1, 64)),
+      : shares_columns(problem.rows <= kFewRows && problem.cols > kLargestTile),
+        parts(shares_columns ? 1
+                             : std::clamp<int64_t>(
+                                   std::min(problem.rows / 8, problem.rows * problem.cols / 16384),
+                                   1, kMostParts)),
         pitch(round_up(problem.cols, 16)),
         gamma(static_cast<float*>(workspace)) {}
 
@@ -41,73 +50,129 @@ struct Scratch {
   }
 };
 
-class Part {
+// Of u = dy * gamma, and of u * h.
+struct RowSums {
+  double of_u = 0;
+  double of_products = 0;
+
+  void add(const RowSums& more) { *this = {of_u + more.of_u, of_products + more.of_products}; }
+};
+
+// Some whole rows, or some columns of one.
+class GradientTile {
  public:
-  Part(const RowGradientProblem& problem, const RowGradientTensors& tensors, const Scratch& scratch,
-       int64_t part)
+  GradientTile(const RowGradientProblem& problem, const RowGradientTensors& tensors,
+               const Scratch& scratch, int64_t part)
       : problem_(problem),
         tensors_(tensors),
         gamma_(scratch.gamma),
         dgamma_(scratch.sums(part, 0)),
-        dbeta_(scratch.sums(part, 1)) {
-    std::fill_n(dgamma_, 2 * scratch.pitch, 0);
+        dbeta_(scratch.sums(part, 1)) {}
+
+  void clear_sums(Range columns) const {
+    for (float* sums : {dgamma_, dbeta_}) spread(0, sums + columns.begin, columns.size());
   }
 
-  void take(int64_t row) {
-    const float rstd = tensors_.rstd[row];
-    double of_u = 0;
-    double of_products = 0;
-    for (int64_t first = 0; first < problem_.cols; first += kPiece) {
-      const int64_t count = read(row, first);
-      for (int64_t i = 0; i < count; i += kLanes) {
-        put(hn::MulAdd(get(&dy_[i]), get(&h_[i]), get(dgamma_ + first + i)), dgamma_ + first + i);
-        put(add(get(&dy_[i]), get(dbeta_ + first + i)), dbeta_ + first + i);
-      }
-      if (tensors_.mean != nullptr)
-        of_u += sum_over(count, [&](int64_t i) OPBENCH_INLINED { return u(first, i); });
-      of_products += sum_over(
-          count, [&](int64_t i) OPBENCH_INLINED { return hn::Mul(u(first, i), get(&h_[i])); });
+  void take_short_rows(Range rows) {
+    const int64_t at_once = std::clamp<int64_t>(kUsualTile / problem_.cols, 1, kMostTileRows);
+    for (int64_t first = rows.begin; first < rows.end; first += at_once) {
+      const int64_t count = std::min(at_once, rows.end - first);
+      read(first, count, {0, problem_.cols});
+      for (int64_t i = 0; i < count; ++i) sums_[i] = measure(i);
+      for (int64_t i = 0; i < count; ++i) compute(i, sums_[i]);
+      write();
     }
-    const double scale = -rstd / static_cast<double>(problem_.cols);
-    const Floats level = splat(static_cast<float>(of_u * scale));
-    const Floats slope = splat(static_cast<float>(of_products * scale));
-    for (int64_t first = 0; first < problem_.cols; first += kPiece) {
-      const int64_t count = problem_.cols <= kPiece ? problem_.cols : read(row, first);
-      for (int64_t i = 0; i < count; i += kLanes)
-        put(hn::MulAdd(u(first, i), splat(rstd), hn::MulAdd(get(&h_[i]), slope, level)), &h_[i]);
-      write(row * problem_.cols + first, count);
-    }
+  }
+
+  RowSums measure_long_row(int64_t row, Range columns) {
+    RowSums sums;
+    for_each_piece(row, columns, [&]() HWY_ATTR { sums.add(measure(0)); });
+    return sums;
+  }
+
+  void finish_long_row(int64_t row, Range columns, const RowSums& sums) {
+    for_each_piece(row, columns, [&]() HWY_ATTR {
+      compute(0, sums);
+      write();
+    });
   }
 
  private:
-  [[nodiscard]] HWY_INLINE Floats u(int64_t first, int64_t i) const {
-    return hn::Mul(get(&dy_[i]), get(gamma_ + first + i));
-  }
+  using Buffer = std::array<float, kLargestTile + 80>;
 
-  int64_t read(int64_t row, int64_t first) {
-    const int64_t count = std::min(kPiece, problem_.cols - first);
-    const int64_t offset = row * problem_.cols + first;
-    read_run(tensors_.dy, problem_.dtype, offset, count, dy_.data());
-    read_run(tensors_.x, problem_.dtype, offset, count, h_.data());
-    if (tensors_.addend != nullptr)
-      add_run(tensors_.addend, problem_.dtype, offset, count, problem_.alpha, h_.data());
-    const Floats mean = splat(tensors_.mean == nullptr ? 0 : tensors_.mean[row]);
-    const Floats rstd = splat(tensors_.rstd[row]);
-    for (int64_t i = 0; i < count; i += kLanes)
-      put(hn::Mul(hn::Sub(get(&h_[i]), mean), rstd), &h_[i]);
-    return count;
-  }
-
-  // From ds, which has taken h's place.
-  void write(int64_t offset, int64_t count) {
-    write_run(h_.data(), count, tensors_.daddend, problem_.dtype, offset);
-    if (tensors_.dsum != nullptr) {
-      add_run(tensors_.dsum, problem_.dtype, offset, count, problem_.alpha, h_.data());
-    } else if (tensors_.addend != nullptr) {
-      for (int64_t i = 0; i < count; i += kLanes)
-        put(hn::Mul(get(&h_[i]), splat(problem_.alpha)), &h_[i]);
+  template <class Visit>
+  void for_each_piece(int64_t row, Range columns, const Visit& visit) {
+    for (int64_t first = columns.begin; first < columns.end; first += kUsualTile) {
+      read(row, 1, {first, std::min(first + kUsualTile, columns.end)});
+      visit();
     }
-    write_run(h_.data(), count, tensors_.dx, problem_.dtype, offset);
+  }
+
+  void read(int64_t first_row, int64_t rows, Range columns) {
+    first_row_ = first_row;
+    first_column_ = columns.begin;
+    cols_ = columns.size();
+    offset_ = first_row * problem_.cols + first_column_;
+    count_ = rows * cols_;
+    read_run(tensors_.dy, problem_.dtype, offset_, count_, dy_.data());
+    read_run(tensors_.x, problem_.dtype, offset_, count_, s_.data());
+    if (tensors_.addend != nullptr)
+      add_run(tensors_.addend, problem_.dtype, offset_, count_, problem_.alpha, s_.data());
+  }
+
+  // Calls visit(i, dy, h, u) for each vector of one of the tile's rows.
+  template <class Visit>
+  HWY_INLINE void for_each_term(int64_t row, const Visit& visit) const {
+    const Floats mean = splat(tensors_.mean == nullptr ? 0 : tensors_.mean[first_row_ + row]);
+    const Floats rstd = splat(tensors_.rstd[first_row_ + row]);
+    const float* dy = &dy_[row * cols_];
+    const float* s = &s_[row * cols_];
+    const float* gamma = gamma_ + first_column_;
+    for_each_vector(cols_, [&](int64_t i, int64_t available) OPBENCH_INLINED {
+      const auto used = [&](Floats values) OPBENCH_INLINED {
+        return available == kLanes ? values
+                                   : hn::IfThenElseZero(hn::FirstN(kFloats, available), values);
+      };
+      const Floats term = used(get(dy + i));
+      visit(i, term, used(hn::Mul(hn::Sub(get(s + i), mean), rstd)), hn::Mul(term, get(gamma + i)));
+    });
+  }
+
+  // Also adds to dgamma and dbeta.
+  HWY_INLINE RowSums measure(int64_t row) {
+    float* dgamma = dgamma_ + first_column_;
+    float* dbeta = dbeta_ + first_column_;
+    Floats of_u = splat(0);
+    Floats of_products = splat(0);
+    for_each_term(row, [&](int64_t i, Floats dy, Floats h, Floats u) OPBENCH_INLINED {
+      put(hn::MulAdd(dy, h, get(dgamma + i)), dgamma + i);
+      put(add(dy, get(dbeta + i)), dbeta + i);
+      of_u = add(of_u, u);
+      of_products = add(of_products, hn::Mul(u, h));
+    });
+    return {tensors_.mean == nullptr ? 0 : sum_of_lanes(of_u), sum_of_lanes(of_products)};
+  }
+
+  // A row's last vector spills into the next row's place, so rows must be taken in rising order.
+  HWY_INLINE void compute(int64_t row, const RowSums& sums) {
+    const float rstd = tensors_.rstd[first_row_ + row];
+    const Floats level = splat(static_cast<float>(-sums.of_u * rstd * share_));
+    const Floats slope = splat(static_cast<float>(-sums.of_products * rstd * share_));
+    float* ds = &ds_[row * cols_];
+    for_each_term(row, [&](int64_t i, Floats, Floats h, Floats u) OPBENCH_INLINED {
+      put(hn::MulAdd(u, splat(rstd), hn::MulAdd(h, slope, level)), ds + i);
+    });
+  }
+
+  void write() {
+    write_run(ds_.data(), count_, tensors_.daddend, problem_.dtype, offset_);
+    if (tensors_.dsum != nullptr) {
+      add_run(tensors_.dsum, problem_.dtype, offset_, count_, problem_.alpha, ds_.data());
+    } else if (tensors_.addend != nullptr) {
+      for (int64_t i = 0; i < count_; i += kLanes)
+        put(hn::Mul(get(&ds_[i]), splat(problem_.alpha)), &ds_[i]);
+    }
+    write_run(ds_.data(), count_, tensors_.dx, problem_.dtype, offset_);
   }
 
   const RowGradientProblem& problem_;
@@ -115,30 +180,78 @@ class Part {
   const float* gamma_;
   float* dgamma_;
   float* dbeta_;
-  alignas(64) std::array<float, kPiece + 80> dy_;
-  std::array<float, kPiece> h_;
+  double share_ = 1 / static_cast<double>(problem_.cols);
+  int64_t first_row_ = 0;
+  int64_t first_column_ = 0;
+  int64_t cols_ = 0;
+  int64_t offset_ = 0;
+  int64_t count_ = 0;
+  std::array<RowSums, kMostTileRows> sums_;
+  alignas(64) Buffer dy_;
+  Buffer s_;
+  Buffer ds_;
 };
+
+void share_rows(const RowGradientProblem& problem, const RowGradientTensors& tensors,
+                const Scratch& scratch) {
+  const Range all{0, problem.cols};
+  read_run(tensors.gamma, problem.parameter_dtype, 0, problem.cols, scratch.gamma);
+  parallel_ranges(scratch.parts, threads_for(problem.rows * problem.cols),
+                  [&](Range parts) HWY_ATTR {
+                    for (int64_t part = parts.begin; part < parts.end; ++part) {
+                      GradientTile tile(problem, tensors, scratch, part);
+                      tile.clear_sums(all);
+                      const Range rows = share_of(problem.rows, scratch.parts, part);
+                      if (problem.cols <= kLargestTile) {
+                        tile.take_short_rows(rows);
+                        continue;
+                      }
+                      for (int64_t row = rows.begin; row < rows.end; ++row)
+                        tile.finish_long_row(row, all, tile.measure_long_row(row, all));
+                    }
+                  });
+}
+
+void share_columns(const RowGradientProblem& problem, const RowGradientTensors& tensors,
+                   const Scratch& scratch) {
+  constexpr int64_t kStrips = 32;
+  const int64_t pieces = ceil_div(problem.cols, kUsualTile);
+  const int64_t strips = std::min(kStrips, pieces);
+  const auto for_each_strip = [&](const auto& visit) HWY_ATTR {
+    parallel_ranges(strips, threads_for(problem.rows * problem.cols), [&](Range range) HWY_ATTR {
+      GradientTile tile(problem, tensors, scratch, 0);
+      for (int64_t strip = range.begin; strip < range.end; ++strip) {
+        const Range own = share_of(pieces, strips, strip);
+        visit(tile, strip,
+              Range{own.begin * kUsualTile, std::min(own.end * kUsualTile, problem.cols)});
+      }
+    });
+  };
+  std::array<std::array<RowSums, kFewRows>, kStrips> sums;
+  for_each_strip([&](GradientTile& tile, int64_t strip, Range columns) HWY_ATTR {
+    read_run(tensors.gamma, problem.parameter_dtype, columns.begin, columns.size(),
+             scratch.gamma + columns.begin);
+    tile.clear_sums(columns);
+    for (int64_t row = 0; row < problem.rows; ++row)
+      sums[strip][row] = tile.measure_long_row(row, columns);
+  });
+  for (int64_t strip = 1; strip < strips; ++strip) {
+    for (int64_t row = 0; row < problem.rows; ++row) sums[0][row].add(sums[strip][row]);
+  }
+  for_each_strip([&](GradientTile& tile, int64_t, Range columns) HWY_ATTR {
+    for (int64_t row = 0; row < problem.rows; ++row)
+      tile.finish_long_row(row, columns, sums[0][row]);
+  });
+}
 
 void run_gradient(const RowGradientProblem& problem, const RowGradientTensors& tensors,
                   void* workspace) {
   const Scratch scratch(problem, workspace);
-  read_run(tensors.gamma, problem.parameter_dtype, 0, problem.cols, scratch.gamma);
-  parallel_ranges(scratch.parts, threads_for(problem.rows * problem.cols),
-                  [&](Range parts) HWY_ATTR {
-                    for (int64_t index = parts.begin; index < parts.end; ++index) {
-                      Part part(problem, tensors, scratch, index);
-                      const Range rows = share_of(problem.rows, scratch.parts, index);
-                      for (int64_t row = rows.begin; row < rows.end; ++row) part.take(row);
-                    }
-                  });
-  parallel_ranges(2, threads_for(scratch.parts * problem.cols), [&](Range both) HWY_ATTR {
-    for (auto which = static_cast<int>(both.begin); which < both.end; ++which) {
-      for (int64_t part = 1; part < scratch.parts; ++part)
-        add_run(scratch.sums(part, which), Dtype::f32, 0, problem.cols, 1, scratch.sums(0, which));
-      write_run(scratch.sums(0, which), problem.cols, which == 0 ? tensors.dgamma : tensors.dbeta,
-                Dtype::f32, 0);
-    }
-  });
+  (scratch.shares_columns ? share_columns : share_rows)(problem, tensors, scratch);
+  for (const int which : {0, 1}) {
+    sum_rows({scratch.sums(0, which), scratch.parts, problem.cols, 2 * scratch.pitch},
+             which == 0 ? tensors.dgamma : tensors.dbeta);
+  }
 }
 
 std::size_t scratch_bytes(const RowGradientProblem& problem) {

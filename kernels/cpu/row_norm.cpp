@@ -39,6 +39,10 @@ void normalise_short_rows(const NormJob& job, Range rows) {
     tile.write_sum();
     for (int64_t i = 0; i < count; ++i) normalisers[i] = job.conclude(tile.moments(i), first + i);
     for (int output = 0; output < job.outputs.count; ++output) {
+      if (tile.can_write_directly(output)) {
+        tile.write_directly(normalisers[0], output);
+        continue;
+      }
       for (int64_t i = 0; i < count; ++i) {
         tile.compute(i, normalisers[i], output);
         if (job.is_dynamic(output)) tile.scale(i, job.conclude(tile.largest(i), output, first + i));
@@ -75,6 +79,10 @@ class LongRows {
     pass(true, [&](NormTile& tile, int64_t row, int64_t) HWY_ATTR {
       tile.write_sum();
       for (int output = 0; output < job_.outputs.count; ++output) {
+        if (tile.can_write_directly(output)) {
+          tile.write_directly(normalisers_[row], output);
+          continue;
+        }
         tile.compute(0, normalisers_[row], output);
         if (job_.is_dynamic(output)) tile.scale(0, scalings_[output][row]);
         tile.write(output);
@@ -87,7 +95,7 @@ class LongRows {
   template <class T>
   using Parts = std::array<std::array<T, kMostParts>, kBatch>;
 
-  [[nodiscard]] int64_t size() const { return rows_.end - rows_.begin; }
+  [[nodiscard]] int64_t size() const { return rows_.size(); }
 
   template <class Visit>
   void pass(bool needs_outputs, const Visit& visit) const {
@@ -136,11 +144,14 @@ void run_row_norm(const RowNormProblem& problem, const RowNormTensors& tensors) 
   const bool shares_rows = !is_short && problem.rows < 4 * threads;
   parallel_ranges(problem.rows, shares_rows ? 1 : threads, [&](Range rows) HWY_ATTR {
     if (is_short) return normalise_short_rows(job, rows);
-    for (int64_t first = rows.begin; first < rows.end; first += LongRows::kBatch) {
-      LongRows(job, {first, std::min(rows.end, first + LongRows::kBatch)},
-               shares_rows ? threads : 1)
+    // The second pass should find a batch in this core's cache.
+    constexpr int64_t kCachedElements = 16384;
+    const int64_t batch =
+        shares_rows ? LongRows::kBatch
+                    : std::clamp<int64_t>(kCachedElements / problem.cols, 1, LongRows::kBatch);
+    for (int64_t first = rows.begin; first < rows.end; first += batch)
+      LongRows(job, {first, std::min(rows.end, first + batch)}, shares_rows ? threads : 1)
           .normalise();
-    }
   });
 }
 

@@ -26,27 +26,77 @@ HWY_INLINE void for_each_vector(std::int64_t count, const Visit& visit) {
 HWY_INLINE Floats get(const float* buffer) { return hn::LoadU(kFloats, buffer); }
 HWY_INLINE void put(Floats value, float* buffer) { hn::StoreU(value, kFloats, buffer); }
 
+// Stores whole vectors, so runs that follow one another must be filled in rising order.
+HWY_INLINE void spread(float value, float* buffer, std::int64_t count) {
+  for (std::int64_t i = 0; i < count; i += kLanes) put(splat(value), buffer + i);
+}
+
+inline constexpr std::int64_t kUsualLookahead = 4096;  // bytes
+
+// A place in a tensor. Each access also asks for the memory `ahead` bytes on, which keeps it busy
+// while the loops between accesses compute.
+template <class Storage>
+class Cursor {
+ public:
+  HWY_INLINE Cursor(const void* tensor, std::int64_t offset, std::int64_t ahead = kUsualLookahead)
+      : at_(static_cast<Element*>(const_cast<void*>(tensor)) + offset), ahead_(ahead) {}
+
+  HWY_INLINE Floats operator()(std::int64_t i, std::int64_t available) const {
+    __builtin_prefetch(later(i));
+    return load_up_to<Storage>(at_ + i, available);
+  }
+
+  HWY_INLINE void write(Floats value, std::int64_t i, std::int64_t available) const {
+    __builtin_prefetch(later(i), 1);
+    store_up_to<Storage>(value, at_ + i, available);
+  }
+
+ private:
+  using Element = typename Storage::Element;
+
+  // It may lie past the tensor, where there can be no pointer.
+  [[nodiscard]] HWY_INLINE const void* later(std::int64_t i) const {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    return reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(at_ + i) + ahead_);
+  }
+
+  Element* at_;
+  std::int64_t ahead_;
+};
+
+// The same for a buffer.
+struct Buffered {
+  const float* values;
+  HWY_INLINE Floats operator()(std::int64_t i, std::int64_t /*available*/) const {
+    return get(values + i);
+  }
+};
+
 template <class Visit>
-HWY_INLINE void with_float_storage(Dtype dtype, const Visit& visit) {
+HWY_INLINE auto with_float_storage(Dtype dtype, const Visit& visit) {
   if (dtype == Dtype::f16) return visit(HalfStorage<F16>());
   if (dtype == Dtype::bf16) return visit(HalfStorage<Bf16>());
-  visit(F32Storage());
+  return visit(F32Storage());
+}
+
+template <class Visit>
+HWY_INLINE void with_readable_storage(Dtype dtype, const Visit& visit) {
+  if (dtype == Dtype::i32) return visit(IntegerStorage<std::int32_t>());
+  if (dtype == Dtype::i8) return visit(IntegerStorage<std::int8_t>());
+  if (dtype == Dtype::u8) return visit(IntegerStorage<std::uint8_t>());
+  with_float_storage(dtype, visit);
 }
 
 // buffer = combine(buffer, tensor)
 template <class Combine>
 HWY_INLINE void read_with(const void* tensor, Dtype dtype, std::int64_t offset, std::int64_t count,
                           float* buffer, const Combine& combine) {
-  const auto read = [&]<class Storage>(Storage) OPBENCH_INLINED {
-    const auto* from = static_cast<const typename Storage::Element*>(tensor) + offset;
+  with_readable_storage(dtype, [&]<class Storage>(Storage) OPBENCH_INLINED {
+    const Cursor<Storage> from(tensor, offset);
     for_each_vector(count, [&](std::int64_t i, std::int64_t available) OPBENCH_INLINED {
-      put(combine(get(buffer + i), load_up_to<Storage>(from + i, available)), buffer + i);
+      put(combine(get(buffer + i), from(i, available)), buffer + i);
     });
-  };
-  if (dtype == Dtype::i32) return read(IntegerStorage<std::int32_t>());
-  if (dtype == Dtype::i8) return read(IntegerStorage<std::int8_t>());
-  if (dtype == Dtype::u8) return read(IntegerStorage<std::uint8_t>());
-  with_float_storage(dtype, read);
+  });
 }
 
 inline HWY_NOINLINE void read_run(const void* tensor, Dtype dtype, std::int64_t offset,
@@ -63,24 +113,27 @@ inline HWY_NOINLINE void add_run(const void* tensor, Dtype dtype, std::int64_t o
                 OPBENCH_INLINED { return hn::MulAdd(old, splat(weight), read); });
 }
 
+// Writes values(i, available) for each vector. The dtype must not be i4.
+template <class Values>
+HWY_INLINE void write_with(const Values values, std::int64_t count, void* tensor, Dtype dtype,
+                           std::int64_t offset) {
+  const auto write = [&]<class Storage>(Storage) OPBENCH_INLINED {
+    const Cursor<Storage> to(tensor, offset);
+    for_each_vector(count, [&](std::int64_t i, std::int64_t available)
+                               OPBENCH_INLINED { to.write(values(i, available), i, available); });
+  };
+  if (dtype == Dtype::e4m3fn) return write(Float8Storage<Dtype::e4m3fn>());
+  if (dtype == Dtype::e5m2) return write(Float8Storage<Dtype::e5m2>());
+  with_readable_storage(dtype, write);
+}
+
 // Does nothing if the tensor is null. For i4, the offset and count must be even.
 inline HWY_NOINLINE void write_run(const float* buffer, std::int64_t count, void* tensor,
                                    Dtype dtype, std::int64_t offset) {
   if (tensor == nullptr) return;
-  const auto write = [&]<class Storage>(Storage) OPBENCH_INLINED {
-    auto* to = static_cast<typename Storage::Element*>(tensor) + offset;
-    for_each_vector(count, [&](std::int64_t i, std::int64_t available) OPBENCH_INLINED {
-      store_up_to<Storage>(get(buffer + i), to + i, available);
-    });
-  };
   if (dtype == Dtype::i4)
     return write_nibbles(buffer, count, static_cast<std::uint8_t*>(tensor) + offset / 2);
-  if (dtype == Dtype::i32) return write(IntegerStorage<std::int32_t>());
-  if (dtype == Dtype::i8) return write(IntegerStorage<std::int8_t>());
-  if (dtype == Dtype::u8) return write(IntegerStorage<std::uint8_t>());
-  if (dtype == Dtype::e4m3fn) return write(Float8Storage<Dtype::e4m3fn>());
-  if (dtype == Dtype::e5m2) return write(Float8Storage<Dtype::e5m2>());
-  with_float_storage(dtype, write);
+  write_with(Buffered{buffer}, count, tensor, dtype, offset);
 }
 
 }  // namespace opbench::cpu::HWY_NAMESPACE

@@ -159,12 +159,33 @@ class Candidates {
       plan.groups = ceil_div(slots, turns * plan.span) * plan.span;
       // Blocks that wait for each other through the workspace must all be resident.
       if (plan.blocks() > kMaxBlocks || (plan.team.spans_grid && plan.groups > room)) continue;
-      // Each group of a gradient leaves partial sums as long as a row.
-      if (is_gradient() && plan.groups > std::max(2 * room, period)) continue;
       for (plan.ahead = 0; plan.ahead <= (loads_early(work_.inputs) ? 2 : 1); ++plan.ahead) {
-        if (slots > plan.ahead * room) plans_.push_back(plan);
+        if (slots <= plan.ahead * room) continue;
+        // Each group of a gradient leaves partial sums as long as a row.
+        if (!is_gradient() || plan.groups <= std::max(2 * room, period)) plans_.push_back(plan);
+        add_with_column_blocks(plan);
       }
     }
+  }
+
+  void add_with_column_blocks(BandPlan plan) {
+    constexpr int64_t kRowsAtOnce = 4;
+    constexpr int64_t kMostRows = 32;   // of a thread
+    constexpr double kMostBytes = 1e8;  // past this, a second reading costs more than partial sums
+    if (!is_gradient() || plan.team.spans_grid ||
+        work_.rows * work_.cols * work_.bytes_per_element > kMostBytes)
+      return;
+    // Narrow strips for tall tensors, but no narrower than it takes to fill the device.
+    const int64_t quads = ceil_div(work_.cols, 4);
+    const int64_t wanted =
+        std::max({int64_t{8} / work_.element_bytes, plan.threads * kRowsAtOnce / work_.rows,
+                  std::min<int64_t>(kWarp, quads / (2 * device_.multiprocessors))});
+    plan.column_lanes = static_cast<int>(std::gcd(
+        std::min(std::bit_floor<uint64_t>(wanted), std::bit_ceil<uint64_t>(quads)), plan.threads));
+    plan.column_blocks = round_up(ceil_div(quads, plan.column_lanes), plan.team.size);
+    plan.shared_bytes = std::max(plan.shared_bytes, 2 * plan.threads * kParcelBytes);
+    const bool is_too_tall = work_.rows > kMostRows * (plan.threads / plan.column_lanes);
+    if (!is_too_tall) plans_.push_back(plan);
   }
 
   void add_rereading() {

@@ -13,7 +13,7 @@ namespace opbench::cuda {
 
 BandFeatures cost_terms(const BandWork& work, const BandPlan& plan, const DeviceLimits& device) {
   const auto when = [](bool condition) { return condition ? 1.0 : 0.0; };
-  const auto blocks = static_cast<double>(plan.blocks());
+  const auto blocks = static_cast<double>(plan.row_blocks());
   const double resident = resident_blocks(work, plan, device);
   const double room = std::max<double>(1, resident_teams(work, plan, device) * plan.team.size);
   const double waves = std::ceil(blocks / room);
@@ -46,11 +46,17 @@ BandFeatures cost_terms(const BandWork& work, const BandPlan& plan, const Device
           log(sharing * turn_elements * work.inputs * work.element_bytes),
           log(busiest * turns * turn_elements / elements),
           log(waves * turns * sharing * turn_elements / elements),
-          std::min(2.0, room / blocks - 1 - when(waves > 1))};
+          std::min(2.0, room / blocks - 1 - when(waves > 1)),
+          // A gradient's sums of columns.
+          when(plan.column_blocks > 0), std::log1p(plan.column_blocks * plan.threads / 2e4),
+          std::log1p(1.0 * work.rows * plan.column_lanes / plan.threads),
+          std::log1p(plan.column_lanes), log(plan.parameter_parts()),
+          log(1.0 * plan.parameter_parts() / work.rows)};
 }
 
 double plan_cost(const BandWork& work, const BandPlan& plan, const DeviceLimits& device) {
-  static_assert(norm_plans::kLowest.size() == std::tuple_size_v<BandFeatures>);
+  static_assert(std::max(norm_plans::kLowest.size(), gradient_plans::kLowest.size()) <=
+                std::tuple_size_v<BandFeatures>);
   const bool is_gradient = work.results == Results::gradients;
   return (is_gradient ? gradient_plans::kNetwork
                       : norm_plans::kNetwork)(cost_terms(work, plan, device));

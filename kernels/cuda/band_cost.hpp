@@ -9,7 +9,7 @@
 namespace opbench::cuda {
 
 // What the network is told.
-using BandFeatures = std::array<double, 35>;
+using BandFeatures = std::array<double, 41>;
 
 BandFeatures cost_terms(const BandWork& work, const BandPlan& plan, const DeviceLimits& device);
 double plan_cost(const BandWork& work, const BandPlan& plan, const DeviceLimits& device);

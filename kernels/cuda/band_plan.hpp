@@ -85,9 +85,15 @@ struct BandPlan {
   int record_bytes = 0;  // of all the tables, for one pack
   int shared_bytes = 0;
   int first_wave = 0;  // of blocks
+  // A gradient may have further blocks that read the tensors again, for dgamma and dbeta alone.
+  // Each has a strip of `column_lanes` times four columns, and the rows then leave no partial sums.
+  std::int64_t column_blocks = 0;
+  int column_lanes = 0;
 
   [[nodiscard]] int rows_at_once() const { return threads / lanes; }
-  [[nodiscard]] std::int64_t blocks() const { return groups * team.size; }
+  [[nodiscard]] std::int64_t row_blocks() const { return groups * team.size; }
+  [[nodiscard]] std::int64_t blocks() const { return row_blocks() + column_blocks; }
+  [[nodiscard]] std::int64_t parameter_parts() const { return column_blocks > 0 ? 1 : groups; }
   [[nodiscard]] std::size_t workspace_bytes() const {
     return team.spans_grid ? 2 * blocks() * kParcelBytes : 0;
   }

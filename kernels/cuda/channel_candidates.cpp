@@ -12,8 +12,6 @@ namespace {
 
 using std::int64_t;
 
-constexpr int64_t kMostFoldedSums = 4400;
-
 class Candidates {
  public:
   Candidates(const ChannelWork& work, const DeviceLimits& device) : work_(work), device_(device) {}
@@ -25,6 +23,9 @@ class Candidates {
     layout_ = work_.layout;
     packs_ = step_packs(true, vector, work_.inputs);
     if (layout_.has_runs()) add_runs(vector);
+    if (layout_.has_runs() && work_.element_bytes == 2 && work_.has_even_runs(vector / 2) &&
+        !work_.has_even_runs(vector))
+      add_runs(vector / 2);
     if (!layout_.has_runs() || (layout_.across_batch && layout_.spatial <= kShortRun)) {
       layout_ = work_.side_by_side(1);
       const int width = work_.aligned && layout_.channels % vector == 0 ? vector : 1;
@@ -32,8 +33,11 @@ class Candidates {
       add_strips(width);
     }
     fold_ = vector / static_cast<int>(std::gcd(work_.layout.channels, vector));
-    if (work_.aligned && !work_.layout.has_runs() && fold_ > 1 &&
-        layout_.positions() % fold_ == 0 && layout_.channels <= kMostFoldedChannels) {
+    // Positions that are left over would put the next sample out of line.
+    const bool folds =
+        layout_.positions() % fold_ == 0 || (layout_.samples() == 1 && layout_.positions() > fold_);
+    if (work_.aligned && !work_.layout.has_runs() && fold_ > 1 && folds &&
+        layout_.channels <= kMostFoldedChannels) {
       layout_ = work_.side_by_side(fold_);
       packs_ = step_packs(false, vector, work_.inputs);
       add_strips(vector);
@@ -80,6 +84,7 @@ class Candidates {
         widths.insert(
             std::min(row_packs, whole_groups <= threads ? round_up(even, whole_groups) : even));
       }
+      widths.insert(row_packs);
       for (const int64_t across : widths) {
         if (across <= threads)
           add_strips_of({.width = width,
@@ -111,30 +116,38 @@ class Candidates {
   }
 
   void add_with_parts(ChannelPlan plan, int64_t steps) {
-    const bool runs = plan.in_runs;
-    const bool whole_groups =
-        runs || plan.pieces == 1 || plan.across * plan.width % layout_.group == 0;
     std::set<int64_t> counts{1};
     if (!work_.reduces || (plan.slabs == 1 && !is_direct(work_, plan))) {
-      if (!runs) counts.insert({4, 16});
       for (const int share : {1, 2, 4})
         counts.insert(share * device_.multiprocessors / plan.groups);
-      if (runs && work_.reduces) counts.insert({2, 4, 8, kMaxCluster});
+      if (work_.reduces) counts.insert({2, 4, 8, kMaxCluster});
       if (!work_.reduces) counts.insert({steps, ceil_div(steps, 2), ceil_div(steps, 8)});
     }
     for (const int64_t parts : counts) {
       if (parts < 1 || parts > steps || plan.groups * parts > kMaxBlocks ||
           steps / parts >= kMaxBlocks)
         continue;
-      // One warp merges all the sums of a group.
-      if (plan.fold > 1 && parts * plan.fold * layout_.group > kMostFoldedSums) continue;
       plan.parts = static_cast<int>(parts);
       plan.steps = static_cast<int>(ceil_div(steps, parts));
-      plan.is_local = !work_.reduces || (parts == 1 && whole_groups && plan.fold == 1);
-      const bool is_cluster = runs && parts <= device_.max_cluster;
-      plan.team = plan.is_local ? Team{} : Team{plan.parts, !is_cluster};
-      add_with_holds(plan);
+      add_with_team(plan);
     }
+  }
+
+  void add_with_team(ChannelPlan plan) {
+    const bool strips_are_apart = plan.in_runs || plan.pieces == 1 ||
+                                  (plan.fold == 1 && plan.across * plan.width % layout_.group == 0);
+    const int64_t sharers = plan.parts * (strips_are_apart ? 1 : plan.pieces);
+    plan.is_local = !work_.reduces || sharers == 1;
+    if (plan.is_local) return add_with_holds(plan);
+    const bool is_cluster = sharers <= device_.max_cluster;
+    plan.team = {is_cluster ? static_cast<int>(sharers) : plan.parts, !is_cluster};
+    add_with_holds(plan);
+    if (plan.in_runs || plan.parts == 1) return;
+    // A second meeting costs as much as several rounds of loads.
+    const StripMerging merging(layout_, plan);
+    plan.merges_once = true;
+    if (merging.slices > 1 && int64_t{merging.slices} * merging.entries > 4 * plan.threads)
+      add_with_holds(plan);
   }
 
   void add_with_holds(ChannelPlan plan) {
@@ -194,10 +207,26 @@ ChannelWork::ChannelWork(const ChannelProblem& problem, bool tensors_are_aligned
                      problem.step == ChannelStep::norm_gradient),
       aligned(tensors_are_aligned) {}
 
+StripMerging::StripMerging(const ChannelLayout& side_by_side, const ChannelPlan& plan) {
+  const int columns = plan.across * plan.width;
+  const auto group = static_cast<int>(side_by_side.group);
+  const int straddles = plan.pieces > 1 && columns % group != 0 ? 1 : 0;
+  const int64_t groups = side_by_side.groups() / plan.fold;
+  own_folds = plan.pieces == 1 ? plan.fold : 1;
+  members = std::min(group, columns);
+  overlaps = ceil_div(group, columns) + straddles;
+  touched = plan.pieces == 1 ? static_cast<int>(groups) : ceil_div(columns, group) + straddles;
+  slices = static_cast<int>(std::min<int64_t>(touched, groups));
+  merged = plan.merges_once ? ceil_div(slices, plan.parts) : slices;
+  entries = plan.parts * (plan.fold / own_folds) * overlaps;
+}
+
 std::size_t ChannelPlan::exchange_bytes(const ChannelWork& work) const {
   if (in_runs) return team.spans_grid ? 2 * blocks() * kParcelBytes : 0;
+  // The slices' results follow the parts' sums.
   return is_local ? 0
-                  : work.layout.samples() * parts * work.side_by_side(fold).channels * kParcelBytes;
+                  : work.layout.samples() * (parts + 1) * work.side_by_side(fold).channels *
+                        kParcelBytes;
 }
 
 std::int64_t ChannelPlan::parameter_parts(const ChannelWork& work) const {

@@ -9,7 +9,16 @@
 
 namespace opbench::cuda {
 
-std::array<double, 34> cost_terms(const ChannelWork& work, const ChannelPlan& plan,
+namespace {
+
+double rounds_of_merging(const ChannelLayout& side_by_side, const ChannelPlan& plan) {
+  const StripMerging merging(side_by_side, plan);
+  return merging.entries * std::max(1.0 / kWarp, 1.0 * merging.merged / plan.threads);
+}
+
+}  // namespace
+
+std::array<double, 36> cost_terms(const ChannelWork& work, const ChannelPlan& plan,
                                   const DeviceLimits& device) {
   const auto when = [](bool condition) { return condition ? 1.0 : 0.0; };
   const bool runs = plan.in_runs;
@@ -17,8 +26,9 @@ std::array<double, 34> cost_terms(const ChannelWork& work, const ChannelPlan& pl
   const bool cluster = plan.team.size > 1 && !plan.team.spans_grid;
   const auto blocks = static_cast<double>(plan.blocks());
   const double resident = resident_blocks(plan, device);
-  const double usable = cluster ? std::max(1, device.clusters_of_size.at(plan.parts) * plan.parts)
-                                : device.multiprocessors;
+  const double usable =
+      cluster ? std::max(1, device.clusters_of_size.at(plan.team.size) * plan.team.size)
+              : device.multiprocessors;
   const double waves = std::ceil(blocks / (resident * usable));
   const double busiest = std::ceil(blocks / usable);   // blocks on one multiprocessor, in all
   const double sharing = std::min(busiest, resident);  // and at once
@@ -32,12 +42,7 @@ std::array<double, 34> cost_terms(const ChannelWork& work, const ChannelPlan& pl
   const auto line =
       static_cast<double>(runs ? layout.spatial : layout.channels) * work.element_bytes;
   const double access = plan.across * plan.width * work.element_bytes;
-  const double columns =
-      std::min<double>(plan.across * plan.width, static_cast<double>(layout.channels) / plan.fold);
-  const double merges =
-      runs || plan.is_local
-          ? 0
-          : 1.0 * plan.parts * plan.fold * std::max<double>(columns, layout.group) / plan.threads;
+  const double merges = runs || plan.is_local ? 0 : rounds_of_merging(layout, plan);
   using std::log;
   using std::log1p;
   return {// The work.
@@ -60,7 +65,8 @@ std::array<double, 34> cost_terms(const ChannelWork& work, const ChannelPlan& pl
           log(busiest * plan.steps * step_elements / elements),
           log(waves * sharing * plan.steps * step_elements / elements),
           std::min(2.0, resident * usable / blocks), log1p(plan.ahead),
-          when(runs && !work.has_even_runs())};
+          when(runs && !work.has_even_runs(plan.width)), when(plan.merges_once),
+          log(plan.width * work.element_bytes)};
 }
 
 double plan_cost(const ChannelWork& work, const ChannelPlan& plan, const DeviceLimits& device) {

@@ -90,8 +90,20 @@ struct ChannelOp {
   }
 
   __device__ bool weighs_channels() const {
-    if constexpr (kIsGradient) return steps.weighs_channels();
+    if constexpr (kIsGradient) return steps.problem.weighs_channels();
     return false;
+  }
+
+  // A gradient's sums, for each of a pack's columns.
+  template <int Width>
+  __device__ static void absorb(Sums<2> (&sums)[Width], const Inputs<Width>& inputs,
+                                const float (&centres)[Width]) {
+    const Floats<Width> x = widen(inputs.of[0]);
+    Floats<Width> dy = widen(inputs.of[kInputs - 1]);
+    for_each(dy, [&](float value, int i) {
+      sums[i].values[0] += value;
+      sums[i].values[1] = fmaf(value, x[i] - centres[i], sums[i].values[1]);
+    });
   }
 
   // Leaves one channel's sums for dgamma and dbeta.

@@ -40,13 +40,12 @@ struct ChannelWork {
 
   ChannelWork(const ChannelProblem& problem, bool tensors_are_aligned);
 
-  [[nodiscard]] bool has_even_runs() const {
-    return aligned && layout.spatial % channel_vector(element_bytes) == 0 &&
-           layout.spatial < 1 << 30;
+  [[nodiscard]] bool has_even_runs(int width) const {
+    return aligned && layout.spatial % width == 0 && layout.spatial < 1 << 30;
   }
 
-  // As strips see it, with `fold` positions as one. A batch norm's short runs are groups of
-  // channels in one sample.
+  // As strips see it, with `fold` positions as one, but for any left over. A batch norm's short
+  // runs are groups of channels in one sample.
   [[nodiscard]] ChannelLayout side_by_side(int fold) const {
     if (!layout.has_runs())
       return {layout.samples(), layout.channels * fold, layout.positions() / fold, true, false,
@@ -74,6 +73,8 @@ struct ChannelPlan {
   int ahead = 0;          // how many steps early a thread asks its elements into L2
   bool is_local = true;   // no slice of a strip reaches into another block
   bool is_split = false;  // one launch reduces, and a second maps
+  // A strip's blocks share the merging of their sums, and meet again. If not, each merges them all.
+  bool merges_once = false;
   int threads = 0;
   std::int64_t groups = 0;
   Team team;
@@ -87,6 +88,19 @@ struct ChannelPlan {
   [[nodiscard]] std::int64_t parameter_parts(const ChannelWork& work) const;
 };
 
+// How a strip's sums are merged: in a block over each group's channels, and then between blocks.
+struct StripMerging {
+  int own_folds;  // positions that a block merges by itself
+  int members;    // the most channels of a group in one strip
+  int overlaps;   // the most strips that a group reaches into
+  int touched;    // the most groups that a block leaves sums for
+  int slices;     // how many of those can differ, as folded positions have the same slices
+  int merged;     // how many of those it merges
+  int entries;    // the sums that blocks leave for one slice
+
+  StripMerging(const ChannelLayout& side_by_side, const ChannelPlan& plan);
+};
+
 // Each thread of a strip has its slices to itself, and needs no others' help.
 inline bool is_direct(const ChannelWork& work, const ChannelPlan& plan) {
   return !plan.in_runs && !work.has_parameters && plan.down == 1 && plan.fold == 1;
@@ -97,7 +111,7 @@ int resident_blocks(const ChannelPlan& plan, const DeviceLimits& device);
 // Every plan worth considering. All give right results; the work must not be empty.
 std::vector<ChannelPlan> candidate_plans(const ChannelWork& work, const DeviceLimits& device);
 
-std::array<double, 34> cost_terms(const ChannelWork& work, const ChannelPlan& plan,
+std::array<double, 36> cost_terms(const ChannelWork& work, const ChannelPlan& plan,
                                   const DeviceLimits& device);
 double plan_cost(const ChannelWork& work, const ChannelPlan& plan, const DeviceLimits& device);
 ChannelPlan best_plan(const ChannelWork& work, const DeviceLimits& device);

@@ -37,7 +37,6 @@ struct RunGeometry : Meeting {
         steps(plan.steps),
         held_steps(plan.held_steps),
         ahead(plan.ahead),
-
         units(static_cast<int>(work.layout.slice_length() / work.layout.spatial * plan.pieces)),
         aligned(work.aligned),
         slices(work.layout.slices()),
@@ -49,38 +48,37 @@ struct RunGeometry : Meeting {
 };
 
 // One lane's packs of a piece. Even runs are aligned and made of whole packs, so need no masks.
-template <class Op, bool Even>
+template <class Op, int Width, bool Even>
 class RunPiece {
  public:
   using T = typename Op::Element;
-  static constexpr int kWidth = channel_vector(sizeof(T));
-  static constexpr int kPacks = step_packs(true, kWidth, Op::kInputs);
+  static constexpr int kPacks = step_packs(true, Width, Op::kInputs);
 
   int run;
   int piece;
-  typename Op::template Inputs<kWidth> packs[kPacks]{};
+  typename Op::template Inputs<Width> packs[kPacks]{};
 
   __device__ RunPiece(const RunGeometry& geometry, std::int64_t slice_start, int unit, int lane,
                       bool exists)
-      : stride_(kWidth << geometry.across_bits), aligned_(geometry.aligned) {
+      : stride_(Width << geometry.across_bits), aligned_(geometry.aligned) {
     const auto place = geometry.pieces.divide(unit);
     run = place.quotient;
     piece = place.remainder;
     const std::int64_t start = slice_start + run * geometry.run_stride;
     if constexpr (Even) {
-      const int within = piece * (kPacks * stride_) + lane * kWidth;
+      const int within = piece * (kPacks * stride_) + lane * Width;
       offset_ = start + within;
       begin_ = 0;
       end_ = exists ? static_cast<int>(geometry.length) - within : 0;
       aligned_ = true;
       return;
     }
-    offset_ = (start & -kWidth) + std::int64_t{piece} * (kPacks * stride_) + lane * kWidth;
+    offset_ = (start & -Width) + std::int64_t{piece} * (kPacks * stride_) + lane * Width;
     begin_ = static_cast<int>(max(start - offset_, std::int64_t{0}));
     end_ = exists ? static_cast<int>(
                         min(start + geometry.length - offset_, std::int64_t{kPacks * stride_}))
                   : 0;
-    aligned_ = aligned_ && offset_ + ((end_ + kWidth - 1) & -kWidth) <= geometry.elements;
+    aligned_ = aligned_ && offset_ + ((end_ + Width - 1) & -Width) <= geometry.elements;
   }
 
   __device__ void prefetch(const Op& op) const {
@@ -91,7 +89,7 @@ class RunPiece {
     if (aligned_) {
 #pragma unroll
       for (int i = 0; i < kPacks; ++i) {
-        if (i * stride_ < end_) packs[i] = op.template load<kWidth>(offset_ + i * stride_);
+        if (i * stride_ < end_) packs[i] = op.template load<Width>(offset_ + i * stride_);
       }
       return;
     }
@@ -109,15 +107,15 @@ class RunPiece {
     float count = 0;
     float sums[2]{};  // two chains halve the wait
     for_each_pack([&](int i, bool is_whole) {
-      Floats<kWidth> x = widen(packs[i].of[0]);
+      Floats<Width> x = widen(packs[i].of[0]);
       if (!is_whole) clear_outside(i, x, 0);
-      count += is_whole ? kWidth : min(end_ - i * stride_, kWidth) - (i == 0 ? begin_ : 0);
+      count += is_whole ? Width : min(end_ - i * stride_, Width) - (i == 0 ? begin_ : 0);
       for_each(x, [&](float value, int j) { sums[j % 2] += value; });
     });
     const float mean = average(sums[0] + sums[1], count);
     float squares[2]{};
     for_each_pack([&](int i, bool is_whole) {
-      Floats<kWidth> x = widen(packs[i].of[0]);
+      Floats<Width> x = widen(packs[i].of[0]);
       if (!is_whole) clear_outside(i, x, mean);
       for_each(x, [&](float value, int j) { squares[j % 2] += (value - mean) * (value - mean); });
     });
@@ -126,8 +124,8 @@ class RunPiece {
 
   __device__ void sum_into(Sums<2>& sums, float centre) const {
     for_each_pack([&](int i, bool is_whole) {
-      Floats<kWidth> x = widen(packs[i].of[0]);
-      Floats<kWidth> dy = widen(packs[i].of[Op::kInputs - 1]);
+      Floats<Width> x = widen(packs[i].of[0]);
+      Floats<Width> dy = widen(packs[i].of[Op::kInputs - 1]);
       if (!is_whole) {
         clear_outside(i, x, centre);
         clear_outside(i, dy, 0);
@@ -155,26 +153,26 @@ class RunPiece {
 
   template <class Visit>
   __device__ void for_each_pack(Visit visit) const {
-    if (begin_ == 0 && end_ >= (kPacks - 1) * stride_ + kWidth) {
+    if (begin_ == 0 && end_ >= (kPacks - 1) * stride_ + Width) {
 #pragma unroll
       for (int i = 0; i < kPacks; ++i) visit(i, true);
       return;
     }
 #pragma unroll
     for (int i = 0; i < kPacks; ++i) {
-      if (i * stride_ < end_) visit(i, Even || (is_inside(i, 0) && is_inside(i, kWidth - 1)));
+      if (i * stride_ < end_) visit(i, Even || (is_inside(i, 0) && is_inside(i, Width - 1)));
     }
   }
 
   template <class Visit>
   __device__ void for_each_element(int pack, Visit visit) const {
 #pragma unroll
-    for (int element = 0; element < kWidth; ++element) {
+    for (int element = 0; element < Width; ++element) {
       if (is_inside(pack, element)) visit(element);
     }
   }
 
-  __device__ void clear_outside(int pack, Floats<kWidth>& values, float to) const {
+  __device__ void clear_outside(int pack, Floats<Width>& values, float to) const {
     for_each(values,
              [&](float& value, int element) { value = is_inside(pack, element) ? value : to; });
   }
@@ -187,7 +185,7 @@ class RunPiece {
 };
 
 // What one thread does with its slice: it goes through a column of pieces, a step at a time.
-template <class Op, bool Even>
+template <class Op, int Width, bool Even>
 class RunWalk {
  public:
   __device__ RunWalk(const Op& op, const RunGeometry& geometry, int block, int rank, int slab,
@@ -212,7 +210,7 @@ class RunWalk {
     const SliceResult saved = op_.saved(slice_);
 #pragma unroll 1
     for (int step = 0; step < geometry_.steps; ++step) {
-      RunPiece<Op, Even> piece = piece_at(step);
+      RunPiece<Op, Width, Even> piece = piece_at(step);
       piece.load(op_);
       if (geometry_.ahead > 0) prefetch_step(step + geometry_.ahead);
       if (step < geometry_.held_steps)
@@ -246,7 +244,7 @@ class RunWalk {
       if (!op_.reduces && geometry_.ahead > 0)
         prefetch_step(geometry_.steps - 1 - step + geometry_.ahead);
       if (!has(step)) continue;
-      RunPiece<Op, Even> piece = piece_at(step);
+      RunPiece<Op, Width, Even> piece = piece_at(step);
       if (step < geometry_.held_steps) {
         Op::with_kept(kMeetingBytes, step, piece.packs,
                       [](auto& own, const auto& kept) { own = kept; });
@@ -263,11 +261,11 @@ class RunWalk {
   __device__ bool has(int step) const {
     return exists_ && first_unit_ + step * geometry_.down < geometry_.units;
   }
-  __device__ RunPiece<Op, Even> piece_at(int step) const {
+  __device__ RunPiece<Op, Width, Even> piece_at(int step) const {
     return {geometry_, slice_ * geometry_.slice_stride, first_unit_ + step * geometry_.down, lane_,
             has(step)};
   }
-  __device__ std::int64_t channel_of(const RunPiece<Op, Even>& piece) const {
+  __device__ std::int64_t channel_of(const RunPiece<Op, Width, Even>& piece) const {
     return first_channel_ + (layout().across_batch ? 0 : piece.run);
   }
 
@@ -281,12 +279,12 @@ class RunWalk {
   int first_unit_;
 };
 
-template <class Op, bool Even>
+template <class Op, int Width, bool Even>
 __global__ void __launch_bounds__(kMostRunThreads, channel_threads(true, 0) / kMostRunThreads)
     runs_kernel(const __grid_constant__ Op op, const __grid_constant__ RunGeometry geometry) {
   const auto [block, rank] = geometry.parts.divide(blockIdx.x);
   const auto [slab, thread] = geometry.lanes.divide(threadIdx.x);
-  const RunWalk<Op, Even> walk(op, geometry, block, rank, slab, thread);
+  const RunWalk<Op, Width, Even> walk(op, geometry, block, rank, slab, thread);
   RowGroup group(geometry, slab, rank);
   prefetch(op.prefetches);
 #pragma unroll 1

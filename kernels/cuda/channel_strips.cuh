@@ -1,67 +1,15 @@
 #pragma once
 
 // Channels that lie side by side. A thread keeps the same few channels down a strip. Their sums are
-// merged over the block's threads, then over the blocks that share the strip and the channels of a
-// group.
+// merged over the block's threads, then over the channels of a group, then over the blocks that
+// share it.
 
 #include <cooperative_groups.h>
 
 #include "kernels/cuda/channel_elements.cuh"
-#include "kernels/cuda/merge_columns.cuh"
+#include "kernels/cuda/strip_geometry.cuh"
 
 namespace opbench::cuda {
-
-enum class Passes : std::uint8_t { both, reduce, map };
-
-struct StripGeometry {
-  ChannelPlan plan;
-  Divisor across;
-  Divisor down;
-  Divisor parts;
-  Divisor pieces;
-  Divisor group;
-  Divisor columns;        // of a strip
-  Divisor strip_groups;   // the most that a strip touches
-  Divisor folded_groups;  // of one position, if several are folded into a row
-  int pitch;              // of the threads' sums in shared memory
-  int column_lanes;
-  int group_lanes;
-  bool is_direct = false;
-  Passes passes = Passes::both;
-  std::int64_t samples;
-  std::int64_t positions;
-  std::int64_t channels;  // of a row
-  std::int64_t groups;    // of a sample
-  void* workspace;
-
-  StripGeometry(const ChannelWork& work, const ChannelPlan& of, void* scratch)
-      : StripGeometry(work.side_by_side(of.fold), of, scratch) {
-    is_direct = cuda::is_direct(work, of);
-  }
-
- private:
-  StripGeometry(const ChannelLayout& layout, const ChannelPlan& of, void* scratch)
-      : plan(of),
-        across(of.across),
-        down(of.down),
-        parts(of.parts),
-        pieces(static_cast<int>(of.pieces)),
-        group(static_cast<int>(layout.group)),
-        columns(of.across * of.width),
-        strip_groups(static_cast<int>(std::min<std::int64_t>(
-            ceil_div(columns.value, group.value) + (columns.value % group.value == 0 ? 0 : 1),
-            layout.groups() / of.fold))),
-        folded_groups(of.fold > 1 ? static_cast<int>(layout.groups() / of.fold) : 1),
-        pitch(of.slabs * columns.value + 1),
-        column_lanes(lanes_for_columns(pitch - 1, of.down, of.threads)),
-        group_lanes(lanes_for_columns(of.slabs * strip_groups.value,
-                                      std::int64_t{of.parts} * of.fold * group.value, of.threads)),
-        samples(layout.samples()),
-        positions(layout.positions()),
-        channels(layout.channels),
-        groups(layout.groups() / of.fold),
-        workspace(scratch) {}
-};
 
 template <class Op, int Width>
 class Strip {
@@ -70,13 +18,15 @@ class Strip {
 
   __device__ Strip(const Op& op, const StripGeometry& geometry)
       : op_(op), geometry_(geometry), channels_(geometry.channels) {
-    const auto strip = geometry.pieces.divide(blockIdx.x);
-    const auto part = geometry.parts.divide(strip.quotient);
+    const bool by_parts = geometry.parts_are_neighbours;
+    const auto inner = (by_parts ? geometry.parts : geometry.pieces).divide(blockIdx.x);
+    const auto outer = (by_parts ? geometry.pieces : geometry.parts).divide(inner.quotient);
     const auto x = geometry.across.divide(threadIdx.x);
     const auto y = geometry.down.divide(x.quotient);
-    part_ = part.remainder;
-    first_sample_ = std::int64_t{part.quotient} * geometry.plan.slabs;
-    first_channel_ = std::int64_t{strip.remainder} * geometry.columns.value;
+    part_ = by_parts ? inner.remainder : outer.remainder;
+    first_sample_ = std::int64_t{outer.quotient} * geometry.plan.slabs;
+    first_channel_ =
+        std::int64_t{by_parts ? outer.remainder : inner.remainder} * geometry.columns.value;
     first_group_ =
         geometry.group.value == 1 ? first_channel_ : first_channel_ / geometry.group.value;
     skipped_ = static_cast<int>(first_channel_ - first_group_ * geometry.group.value);
@@ -92,10 +42,11 @@ class Strip {
       prefetch_step(reduces() ? nth : geometry_.plan.steps - 1 - nth);
   }
 
-  __device__ bool reduces() const { return op_.reduces && geometry_.passes != Passes::map; }
+  __device__ bool reduces() const { return op_.reduces && geometry_.passes <= Passes::reduce; }
   // So that a channel's sums are its slice's.
-  __device__ bool has_lone_channels() const {
-    return geometry_.plan.is_local && geometry_.group.value == 1;
+  __device__ bool has_lone_channels() const { return geometry_.plan.is_local && !merges_members(); }
+  __device__ bool merges_members() const {
+    return geometry_.group.value > 1 || geometry_.merging.own_folds > 1;
   }
 
   __device__ void reduce(Statistic (&sums)[Width]) const {
@@ -114,15 +65,25 @@ class Strip {
         Op::with_kept(geometry_.plan.hold_offset, step, packs,
                       [](const auto& own, auto& kept) { kept = own; });
       if constexpr (Op::kIsGradient) {
-        for_each_row(step, [&](int i, std::int64_t) { absorb(sums, packs[i], centres); });
+        for_each_row(step, [&](int i, std::int64_t) { Op::absorb(sums, packs[i], centres); });
       } else {
         absorb(sums, packs, step, count);
       }
     }
+    for_each_in_tail([&](int i, std::int64_t offset) {
+      const auto inputs = op_.template load<1>(offset);
+      const float x = widen(inputs.of[0])[0];
+      if constexpr (Op::kIsGradient) {
+        const float dy = widen(inputs.of[1])[0];
+        sums[i].join({{dy, dy * (x - centres[i])}});
+      } else {
+        sums[i].join({1, x, 0});
+      }
+    });
   }
 
-  // Leaves each channel's sums in the first row of shared memory, or else in the workspace. Where
-  // they are its slice's, it leaves its coefficients.
+  // Leaves each channel's sums in the first row of shared memory, or in the workspace if it is a
+  // group of its own. Where they are its slice's, it leaves its coefficients.
   __device__ void merge_threads(const Statistic (&sums)[Width]) const {
     if (slab_ < geometry_.plan.slabs) {
 #pragma unroll
@@ -130,7 +91,7 @@ class Strip {
         shared()[y_ * geometry_.pitch + place(slab_, column_ + i)] = sums[i];
     }
     __syncthreads();
-    merge_columns<Statistic>(
+    merge_columns<Statistic, 8>(
         geometry_.pitch - 1, geometry_.plan.down, geometry_.column_lanes,
         [&](int y, int index) { return shared()[y * geometry_.pitch + index]; },
         [&](int index, Statistic total) {
@@ -146,41 +107,71 @@ class Strip {
           if (has_lone_channels())
             return set_coefficients(slab, column,
                                     op_.conclude(total, slice_of(slab, column), true));
-          (geometry_.plan.is_local ? shared()[index]
-                                   : exchanged()[part * channels_ + first_channel_ + column]) =
-              total;
+          (merges_members() ? shared()[index] : posted(slab, column)) = total;
         });
   }
 
-  // Leaves each slice's result in shared memory, in the place of its first channel in the strip.
-  __device__ void conclude_slices() const {
+  // Leaves a group's sums, or where they are whole its result, at its first column in the strip.
+  __device__ void merge_members() const {
     const int group = geometry_.group.value;
-    const int parts = geometry_.plan.parts * geometry_.plan.fold;
-    const auto first_column = [&](int local_group) { return local_group * group - skipped_; };
-    const auto exists = [&](Divisor::Result at) {
-      return has(at.quotient, max(first_column(at.remainder), 0));
-    };
     merge_columns<Statistic>(
-        geometry_.plan.slabs * geometry_.strip_groups.value, parts * group, geometry_.group_lanes,
+        geometry_.plan.slabs * geometry_.touched.value,
+        geometry_.members.value * geometry_.merging.own_folds, geometry_.member_lanes,
         [&](int entry, int index) {
-          const auto at = geometry_.strip_groups.divide(index);
-          if (!exists(at)) return Statistic{};
-          const auto [part, member] = geometry_.group.divide(entry);
-          const int column = first_column(at.remainder) + member;
-          if (geometry_.plan.is_local) return shared()[place(at.quotient, column)];
-          return exchanged()[(((first_sample_ + at.quotient) * parts + part) * geometry_.groups +
-                              unfolded(first_group_ + at.remainder).group) *
-                                 group +
-                             member];
+          const auto [slab, nth] = geometry_.touched.divide(index);
+          const auto [position, member] = geometry_.members.divide(entry);
+          const int column = first_column(nth) + member;
+          if (!has(slab, column) || column >= (nth + 1) * group - skipped_) return Statistic{};
+          return shared()[place(slab, column + position * geometry_.touched.value * group)];
         },
         [&](int index, const Statistic& total) {
-          const auto at = geometry_.strip_groups.divide(index);
-          if (!exists(at)) return;
-          const int column = max(first_column(at.remainder), 0);
-          results()[place(at.quotient, column)] =
-              op_.conclude(total, slice_of(at.quotient, column),
-                           part_ == 0 && first_column(at.remainder) >= 0 &&
-                               first_group_ + at.remainder < geometry_.groups);
+          const auto [slab, nth] = geometry_.touched.divide(index);
+          const int column = first_column(nth);
+          if (!has(slab, column)) return;
+          if (geometry_.plan.is_local) {
+            result_at(slab, column) = op_.conclude(total, slice_of(slab, column), true);
+          } else {
+            posted(slab, column) = total;
+          }
+        });
+  }
+
+  // Waits for what the other blocks of the team have left in the workspace.
+  __device__ void meet() const {
+    if (geometry_.plan.team.spans_grid) cooperative_groups::this_grid().sync();
+#if __CUDA_ARCH__ >= 900
+    if (geometry_.parts_are_neighbours) cooperative_groups::this_cluster().sync();
+#endif
+  }
+
+  __device__ void merge_blocks() const {
+    const bool once = geometry_.plan.merges_once;
+    struct Task {
+      int slab;
+      int nth;
+      bool exists;
+    };
+    const auto task_at = [&](int index) {
+      const auto [slab, turn] = geometry_.merged.divide(index);
+      const int nth = once ? turn * geometry_.plan.parts + part_ : turn;
+      return Task{slab, nth, nth < geometry_.merging.slices && has(slab, first_column(nth))};
+    };
+    merge_columns<Statistic>(
+        geometry_.plan.slabs * geometry_.merged.value, geometry_.merging.entries,
+        geometry_.group_lanes,
+        [&](int entry, int index) {
+          const Task task = task_at(index);
+          return task.exists
+                     ? posted_entry(task.slab, unfolded(first_group_ + task.nth).group, entry)
+                     : Statistic{};
+        },
+        [&](int index, const Statistic& total) {
+          const auto [slab, nth, exists] = task_at(index);
+          if (!exists) return;
+          const bool starts_here =
+              (nth > 0 || skipped_ == 0) && first_group_ + nth < geometry_.groups;
+          result_at(slab, first_column(nth)) = op_.conclude(
+              total, slice_of(slab, first_column(nth)), (once || part_ == 0) && starts_here);
         });
   }
 
@@ -191,9 +182,8 @@ class Strip {
       const auto [slab, column] = at_place(index);
       if (!has(slab, column)) continue;
       const auto nth = static_cast<int>(unfolded(group_of(column) - first_group_).group);
-      const int first = max(nth * geometry_.group.value - skipped_, 0);
       set_coefficients(slab, column,
-                       op_.reduces ? results()[place(slab, first)]
+                       op_.reduces ? result_at(slab, first_column(nth))
                                    : op_.conclude({}, slice_of(slab, column), false));
     }
   }
@@ -212,6 +202,10 @@ class Strip {
       by[i] = table()[place(slab_, column_ + i)];
     }
     if (op_.result() == nullptr) return;
+    for_each_in_tail([&](int i, std::int64_t offset) {
+      store_pack(op_.result() + offset,
+                 op_.map(op_.template load<1>(offset), [&](int) { return by[i]; }));
+    });
     // Backwards, to meet in L2 what was read last.
 #pragma unroll 1
     for (int step = geometry_.plan.steps - 1; step >= 0; --step) {
@@ -240,10 +234,38 @@ class Strip {
   __device__ static Statistic* shared() {
     return reinterpret_cast<Statistic*>(dynamic_shared_memory());
   }
-  __device__ static SliceResult* results() {
-    return reinterpret_cast<SliceResult*>(dynamic_shared_memory());
-  }
   __device__ Statistic* exchanged() const { return static_cast<Statistic*>(geometry_.workspace); }
+
+  __device__ Statistic& posted(int slab, int column) const {
+    return exchanged()[((first_sample_ + slab) * geometry_.plan.parts + part_) * channels_ +
+                       first_channel_ + column];
+  }
+
+  // One of the sums that were posted for a group: by a part, for a folded position, in a strip.
+  __device__ Statistic posted_entry(int slab, std::int64_t group, int entry) const {
+    const int size = geometry_.group.value;
+    const int folds = geometry_.merging.own_folds == 1 ? geometry_.plan.fold : 1;
+    const auto [post, overlap] = geometry_.overlaps.divide(entry);
+    const std::int64_t start = ((post & (folds - 1)) * geometry_.groups + group) * size;
+    const int columns = geometry_.columns.value;
+    const int member = overlap == 0 ? 0 : overlap * columns - static_cast<int>(start % columns);
+    if (member >= size) return {};
+    const int part = post >> (__ffs(folds) - 1);
+    return exchanged()[((first_sample_ + slab) * geometry_.plan.parts + part) * channels_ + start +
+                       member];
+  }
+
+  __device__ SliceResult& result_at(int slab, int column) const {
+    if (!geometry_.plan.merges_once)
+      return *reinterpret_cast<SliceResult*>(shared() + place(slab, column));
+    const std::int64_t row = geometry_.samples * geometry_.plan.parts + first_sample_ + slab;
+    return *reinterpret_cast<SliceResult*>(exchanged() + row * channels_ + first_channel_ + column);
+  }
+
+  // Of the strip's nth group.
+  __device__ int first_column(int nth) const {
+    return max(nth * geometry_.group.value - skipped_, 0);
+  }
 
   // Neighbouring threads' places are neighbours, which avoids bank conflicts.
   __device__ int place(int slab, unsigned column) const {
@@ -319,14 +341,14 @@ class Strip {
     }
   }
 
-  __device__ static void absorb(Statistic (&sums)[Width], const Inputs& inputs,
-                                const float (&centres)[Width]) {
-    const Floats<Width> x = widen(inputs.of[0]);
-    Floats<Width> dy = widen(inputs.of[Op::kInputs - 1]);
-    for_each(dy, [&](float value, int i) {
-      sums[i].values[0] += value;
-      sums[i].values[1] = fmaf(value, x[i] - centres[i], sums[i].values[1]);
-    });
+  template <class Visit>
+  __device__ void for_each_in_tail(Visit visit) const {
+    if (geometry_.tail == 0 || part_ > 0 || y_ > 0) return;
+#pragma unroll
+    for (int i = 0; i < Width; ++i) {
+      const std::int64_t channel = first_channel_ + column_ + i;
+      if (channel < geometry_.tail) visit(i, geometry_.positions * channels_ + channel);
+    }
   }
 
   // Welford's update. The count is that of every column.
@@ -372,14 +394,21 @@ __global__ void __launch_bounds__(kMostStripThreads,
   if (strip.reduces()) strip.reduce(sums);
   if (!geometry.is_direct) {
     if (strip.reduces()) strip.merge_threads(sums);
-    if (geometry.passes == Passes::reduce) return;
-    if (op.reduces && !strip.has_lone_channels()) {
-      if (geometry.plan.team.spans_grid) cooperative_groups::this_grid().sync();
+    if (strip.reduces() && strip.merges_members()) {
       __syncthreads();
-      strip.conclude_slices();
-      __syncthreads();
+      strip.merge_members();
     }
-    if (!op.reduces || !strip.has_lone_channels()) strip.find_coefficients();
+    if (geometry.passes == Passes::reduce) return;
+    if (!geometry.plan.is_local) {
+      strip.meet();
+      if (geometry.passes != Passes::map || !geometry.plan.merges_once) strip.merge_blocks();
+      if (geometry.passes == Passes::merge) return;
+      if (geometry.plan.merges_once) strip.meet();
+    }
+    if (!op.reduces || !strip.has_lone_channels()) {
+      __syncthreads();
+      strip.find_coefficients();
+    }
     __syncthreads();
   }
   strip.map(sums);

@@ -5,6 +5,7 @@
 #include "kernels/cuda/channel_runs.cuh"
 #include "kernels/cuda/channel_samples.cuh"
 #include "kernels/cuda/channel_strips.cuh"
+#include "kernels/cuda/short_axis.cuh"
 #include "kernels/cuda/start_kernel.cuh"
 
 namespace opbench::cuda {
@@ -18,20 +19,39 @@ bool are_aligned(const ChannelTensors& tensors) {
 template <class Op>
 void start(const Op& op, const ChannelWork& work, const ChannelPlan& plan, void* workspace,
            cudaStream_t stream) {
-  if (plan.in_runs)
-    return start_kernel(plan, stream,
-                        work.has_even_runs() ? runs_kernel<Op, true> : runs_kernel<Op, false>, op,
-                        RunGeometry(work, plan, workspace));
-  const auto kernel = plan.width == 1
-                          ? strips_kernel<Op, 1>
-                          : strips_kernel<Op, channel_vector(sizeof(typename Op::Element))>;
-  StripGeometry geometry(work, plan, workspace);
-  if (plan.is_split) {
-    geometry.passes = Passes::reduce;
-    start_kernel(plan, stream, kernel, op, geometry);
-    geometry.passes = Passes::map;
+  constexpr int kVector = channel_vector(sizeof(typename Op::Element));
+  if (plan.in_runs) {
+    auto kernel = work.has_even_runs(kVector) ? runs_kernel<Op, kVector, true>
+                                              : runs_kernel<Op, kVector, false>;
+    if constexpr (sizeof(typename Op::Element) == 2) {
+      if (plan.width < kVector) kernel = runs_kernel<Op, kVector / 2, true>;
+    }
+    return start_kernel(plan, stream, kernel, op, RunGeometry(work, plan, workspace));
   }
-  start_kernel(plan, stream, kernel, op, geometry);
+  const auto kernel = plan.width == 1 ? strips_kernel<Op, 1> : strips_kernel<Op, kVector>;
+  StripGeometry geometry(work, plan, workspace);
+  if (!plan.is_split) return start_kernel(plan, stream, kernel, op, geometry);
+  for (const Passes passes : {Passes::reduce, Passes::merge, Passes::map}) {
+    geometry.passes = passes;
+    if (passes != Passes::merge || plan.merges_once)
+      start_kernel(plan, stream, kernel, op, geometry);
+  }
+}
+
+template <class Op>
+void start(const Op& op, const ChannelWork& work, const ShortAxisPlan& plan, void* /*workspace*/,
+           cudaStream_t stream) {
+  if constexpr (Op::kIsGradient) {
+    const auto start_with = [&]<int Width>(std::integral_constant<int, Width>) {
+      with_power_of_two<longest_short_axis(Width)>(plan.length, [&](auto length) {
+        start_kernel(plan, stream, short_axis_kernel<Op, Width, decltype(length)::value>, op,
+                     Divisor(static_cast<int>(work.layout.channels / Width)),
+                     static_cast<int>(work.layout.slices() / Width));
+      });
+    };
+    if (plan.width == 1) return start_with(std::integral_constant<int, 1>());
+    start_with(std::integral_constant<int, channel_vector(sizeof(typename Op::Element))>());
+  }
 }
 
 template <class Op>
@@ -105,6 +125,8 @@ void Channels::operator()(const ChannelTensors& tensors, void* workspace,
     const auto [first, second] = problem_.results_of_nothing(tensors);
     return ParameterSums(0, problem_.layout.channels, first, second, nullptr).finish(stream);
   }
+  if (const auto plan = short_axis_plan(ChannelWork(problem_, are_aligned(tensors))))
+    return run(problem_, *plan, tensors, workspace, stream);
   if (sample_plan_ && are_aligned(tensors))
     return run(problem_, *sample_plan_, tensors, workspace, stream);
   run(problem_, plans_[are_aligned(tensors) ? 1 : 0], tensors, workspace, stream);

@@ -38,7 +38,8 @@ std::string describe(const BandPlan& plan) {
   std::ostringstream text;
   text << "band width=" << plan.width << " packs=" << plan.packs << " lanes=" << plan.lanes
        << " chunk=" << plan.chunk << " turns=" << plan.turns << " period=" << plan.period
-       << " span=" << plan.span << " ahead=" << plan.ahead << grid_text(plan);
+       << " span=" << plan.span << " ahead=" << plan.ahead << " columns=" << plan.column_blocks
+       << grid_text(plan);
   return text.str();
 }
 
@@ -48,7 +49,7 @@ std::string describe(const ChannelPlan& plan) {
        << " fold=" << plan.fold << " across=" << plan.across << " down=" << plan.down
        << " slabs=" << plan.slabs << " pieces=" << plan.pieces << " parts=" << plan.parts
        << " steps=" << plan.steps << " held=" << plan.held_steps << " split=" << plan.is_split
-       << grid_text(plan);
+       << " once=" << plan.merges_once << grid_text(plan);
   return text.str();
 }
 

@@ -9,7 +9,7 @@ namespace opbench::cuda {
 double PlanNetwork::operator()(std::span<const double> features) const {
   constexpr std::size_t kWidest = 64;
   std::array<float, kWidest> values{};
-  std::size_t count = features.size();
+  std::size_t count = lowest.size();
   for (std::size_t i = 0; i < count; ++i) {
     const double share = (features[i] - lowest[i]) / std::max(highest[i] - lowest[i], 1e-6F);
     values.at(i) = static_cast<float>(2 * std::clamp(share, 0.0, 1.0) - 1);

@@ -15,6 +15,7 @@ struct PlanNetwork {
   // For each layer its biases, then a row of weights for each input.
   std::span<const float> weights;
 
+  // Any features after those that it was fitted to are ignored.
   [[nodiscard]] double operator()(std::span<const double> features) const;
 };
 

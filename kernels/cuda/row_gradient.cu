@@ -47,7 +47,8 @@ BandWork row_gradient_work(const RowGradientProblem& problem, const RowGradientT
 }
 
 std::size_t row_gradient_workspace_bytes(const RowGradientProblem& problem, const BandPlan& plan) {
-  return plan.workspace_bytes() + ParameterSums::workspace_bytes(plan.groups, problem.cols);
+  return plan.workspace_bytes() +
+         ParameterSums::workspace_bytes(plan.parameter_parts(), problem.cols);
 }
 
 RowGradient::RowGradient(const RowGradientProblem& problem, const RowGradientTensors& like)
@@ -67,7 +68,9 @@ void RowGradient::operator()(const RowGradientTensors& tensors, void* workspace,
 void row_gradient_with_plan(const RowGradientProblem& problem, const BandPlan& plan,
                             const RowGradientTensors& tensors, void* workspace,
                             cudaStream_t stream) {
-  const ParameterSums sums(plan.groups, problem.cols, tensors.dgamma, tensors.dbeta,
+  const bool rows_sum = plan.column_blocks == 0;
+  const ParameterSums sums(plan.groups, problem.cols, rows_sum ? tensors.dgamma : nullptr,
+                           rows_sum ? tensors.dbeta : nullptr,
                            static_cast<char*>(workspace) + plan.workspace_bytes());
   if (problem.rows == 0) return sums.finish(stream);
   GradientArguments arguments{
@@ -77,7 +80,8 @@ void row_gradient_with_plan(const RowGradientProblem& problem, const BandPlan& p
       ColumnSource({tensors.gamma, problem.parameter_dtype}),
       problem.cols % plan.width == 0 && is_vector_aligned(tensors.gamma),
       lanes_for_columns(plan.chunk * plan.width / 4 + 3, plan.rows_at_once(), plan.threads),
-      sums};
+      sums,
+      ColumnStrips(problem.rows, problem.cols, plan)};
   arguments.prefetches.add({tensors.gamma, problem.parameter_dtype}, problem.cols);
   with_element_type(problem.dtype, [&]<class T>(T) {
     start_kernel(plan, stream,

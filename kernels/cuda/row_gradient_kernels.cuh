@@ -1,8 +1,10 @@
 #pragma once
 
 // A thread keeps the same columns in every row of its band, so it sums their dgamma and dbeta in
-// registers. Each group of blocks leaves one partial sum of them.
+// registers. Each group of blocks leaves one partial sum of them, unless the plan has column
+// blocks.
 
+#include "kernels/cuda/column_sums.cuh"
 #include "kernels/cuda/column_values.cuh"
 #include "kernels/cuda/merge_columns.cuh"
 #include "kernels/cuda/parameter_sums.hpp"
@@ -20,6 +22,7 @@ struct GradientArguments {
   bool columns_are_aligned;
   int merge_lanes;
   ParameterSums sums;
+  ColumnStrips strips;
   Prefetches prefetches;
 };
 
@@ -32,6 +35,10 @@ class RowGradientSteps {
 
   __device__ RowGradientSteps(const GradientArguments& arguments, const Band& band)
       : arguments_(arguments), tensors_(arguments.tensors), band_(band) {}
+
+  __device__ static void sum_columns(const GradientArguments& arguments) {
+    cuda::sum_columns<T, Adds>(arguments.tensors, arguments.alpha, arguments.strips);
+  }
 
   __device__ void prefetch_inputs(const Part& share, const Seat& seat, std::int64_t row) const {
     if (seat.lane == 0 && row < band_.rows) {
@@ -191,6 +198,7 @@ template <class Steps>
 __global__ void __launch_bounds__(Steps::kMostThreads, 1)
     held_gradient_kernel(const __grid_constant__ GradientArguments arguments,
                          const __grid_constant__ Band band) {
+  if (arguments.strips.has_this_block()) return Steps::sum_columns(arguments);
   Seat seat(band);
   RowGroup group(band, seat.slot, seat.rank);
   const Stretch<Steps::kWidth> stretch(band, seat.block_row, seat.rank);

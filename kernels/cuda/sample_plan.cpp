@@ -22,7 +22,8 @@ bool suits(const ChannelWork& work) {
   // Otherwise a slice's elements must be evenly spaced, and each channel's sums are not taken.
   if (layout.group > 1 || work.sums_parameters || layout.elements() < kFewestElements) return false;
   // The other kernels do well once they can load whole vectors.
-  if (layout.has_runs()) return layout.spatial <= 64 && !work.has_even_runs();
+  if (layout.has_runs())
+    return layout.spatial <= 64 && !work.has_even_runs(channel_vector(work.element_bytes));
   return !work.has_parameters && layout.channels < 16 &&
          layout.channels % channel_vector(work.element_bytes) != 0;
 }

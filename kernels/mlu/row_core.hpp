@@ -117,7 +117,7 @@ class RowCore {
     write(all_, own_.part, first_slice, count);
     __sync_all_ipu();
     const Range share = share_of(count, walk_.parts, own_.part);
-    merge_parts({first_slice + share.begin, share.count});
+    merge_parts({first_slice + share.begin, first_slice + share.end});
     __sync_all_ipu();
     read(all_, 0, first_slice, count);
     __bang_sub(own_shift_, all_.first, own_shift_, count);
@@ -141,14 +141,14 @@ class RowCore {
 
   // The result takes the place of the first part.
   __mlu_func__ void merge_parts(const Range& slices) {
-    for (int64_t done = 0; done < slices.count; done += kMostSlices) {
+    for (int64_t done = 0; done < slices.size(); done += kMostSlices) {
       const int64_t first = slices.begin + done;
-      const int count = static_cast<int>(least<int64_t>(kMostSlices, slices.count - done));
+      const int count = static_cast<int>(least<int64_t>(kMostSlices, slices.size() - done));
       read(all_, 0, first, count);
       for (int part = 1; part < walk_.parts; ++part) {
         const Range axis = share_of(walk_.dim, walk_.parts, part);
         read(part_, part, first, count);
-        op_.join(all_, axis.begin, part_, axis.count, count, scratch_);
+        op_.join(all_, axis.begin, part_, axis.size(), count, scratch_);
       }
       op_.conclude(all_, count, walk_.dim, first, scratch_);
       write(all_, 0, first, count);

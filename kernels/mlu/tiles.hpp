@@ -31,8 +31,8 @@ __mlu_func__ TaskTiles tiles_of_task(const Walk& walk) {
   const int part = taskId % parts;
   const Range axis = share_of(walk.dim, parts, part);
   const Range groups = share_of(walk.outer * walk.strips, walk.tasks / parts, taskId / parts);
-  return {part, axis, groups, (axis.count + walk.rows - 1) / walk.rows,
-          (groups.count + walk.slabs - 1) / walk.slabs};
+  return {part, axis, groups, (axis.size() + walk.rows - 1) / walk.rows,
+          (groups.size() + walk.slabs - 1) / walk.slabs};
 }
 
 // Tiles go across the slices, so that a chunk's parameters stay.
@@ -46,8 +46,8 @@ __mlu_func__ Tile tile_at(const Walk& walk, const TaskTiles& own, int64_t index)
   return {(slab * walk.dim + row) * walk.inner + column,
           slab * walk.inner + column,
           row,
-          static_cast<int>(least<int64_t>(walk.slabs, own.groups.count - step * walk.slabs)),
-          static_cast<int>(least<int64_t>(walk.rows, own.axis.count - chunk * walk.rows)),
+          static_cast<int>(least<int64_t>(walk.slabs, own.groups.size() - step * walk.slabs)),
+          static_cast<int>(least<int64_t>(walk.rows, own.axis.size() - chunk * walk.rows)),
           static_cast<int>(least<int64_t>(walk.columns, walk.inner - column))};
 }
 

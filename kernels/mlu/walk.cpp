@@ -33,7 +33,7 @@ int64_t most_slices(const Walk& walk, int jobs) {
   int64_t most = 0;
   for (int job = 0; job < jobs; ++job) {
     const Range groups = share_of(walk.outer * walk.strips, jobs, job);
-    most = std::max(most, slices_before(groups.begin + groups.count) - slices_before(groups.begin));
+    most = std::max(most, slices_before(groups.end) - slices_before(groups.begin));
   }
   return most;
 }

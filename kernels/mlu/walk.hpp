@@ -6,14 +6,7 @@
 #include <cstdint>
 
 #include "kernels/dtype.hpp"
-
-// The host's planner and the kernels both call functions so marked.
-#ifdef __BANG__
-#include <bang.h>
-#define OPBENCH_MLU_SHARED __mlu_func__
-#else
-#define OPBENCH_MLU_SHARED inline
-#endif
+#include "kernels/range.hpp"
 
 namespace opbench::mlu {
 
@@ -23,18 +16,6 @@ inline constexpr int kMostSlices = 2048;  // in a tile
 inline constexpr int kScratchFloats = 2 * kMostSlices;
 inline constexpr int kStatisticFloats = 5 * kMostSlices;
 inline constexpr int kTileFloats = kNramFloats - kStatisticFloats - kScratchFloats;
-
-struct Range {
-  std::int64_t begin;
-  std::int64_t count;
-};
-
-// One of `parts` consecutive, nearly equal shares.
-OPBENCH_MLU_SHARED Range share_of(std::int64_t total, std::int64_t parts, std::int64_t part) {
-  const std::int64_t longer = total % parts;
-  return {total / parts * part + (part < longer ? part : longer),
-          total / parts + (part < longer ? 1 : 0)};
-}
 
 struct Walk {
   std::int64_t outer = 0;

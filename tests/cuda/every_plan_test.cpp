@@ -36,14 +36,16 @@ std::string kind_of(const cuda::Plan& plan) {
 }
 
 std::string kind_of(const cuda::BandPlan& plan) {
-  return fmt::format("{} {} {} {} {} {} {} {} {}", plan.team.size > 1, plan.team.size > cuda::kWarp,
-                     plan.team.spans_grid, plan.team.rounds > 1, plan.width, plan.packs,
-                     plan.lanes > cuda::kWarp, plan.rows_at_once() > 1, plan.turns > 1);
+  return fmt::format("{} {} {} {} {} {} {} {} {} {}", plan.column_blocks > 0, plan.team.size > 1,
+                     plan.team.size > cuda::kWarp, plan.team.spans_grid, plan.team.rounds > 1,
+                     plan.width, plan.packs, plan.lanes > cuda::kWarp, plan.rows_at_once() > 1,
+                     plan.turns > 1);
 }
 
 std::string kind_of(const cuda::ChannelPlan& plan) {
-  return fmt::format("{} {} {} {} {} {} {} {} {} {} {} {}", plan.in_runs, plan.fold > 1,
-                     plan.parts > 1, plan.team.spans_grid, plan.is_split, plan.width,
+  return fmt::format("{} {} {} {} {} {} {} {} {} {} {} {} {} {}", plan.merges_once,
+                     plan.team.size > plan.parts, plan.in_runs, plan.fold > 1, plan.parts > 1,
+                     plan.team.spans_grid, plan.is_split, plan.width,
                      plan.across * plan.down > cuda::kWarp, plan.down > 1, plan.slabs > 1,
                      plan.pieces > 1, plan.held_steps > 0, plan.held_steps < plan.steps);
 }
@@ -189,8 +191,9 @@ class GpuPlans : public ::testing::TestWithParam<std::string> {
                              "group_norm num_groups=3", "group_norm_backward num_groups=3"}) {
       for (const char* layout : {"channels_first", "channels_last"}) {
         seen.clear();
-        for (const char* shape : {"70x6x3", "9x24x48", "3x51x999", "2x3x30003", "2x1803x63",
-                                  "3x2400x24", "33x1536", "2x600x27", "2x24x303"}) {
+        for (const char* shape :
+             {"70x6x3", "9x24x48", "3x51x999", "2x3x30003", "2x1803x63", "3x2400x24", "33x1536",
+              "2x600x27", "2x24x303", "1x2007x9", "5x9x204"}) {
           const std::string line =
               fmt::format("{} layout={} shape={} dtype={}", form, layout, shape, GetParam());
           const Problem problem = case_from(line).problem;

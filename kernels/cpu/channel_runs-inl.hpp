@@ -1,0 +1,130 @@
+// Compiled once for each Highway target, hence the toggling guard.
+#if defined(OPBENCH_CPU_CHANNEL_RUNS) == defined(HWY_TARGET_TOGGLE)
+#ifdef OPBENCH_CPU_CHANNEL_RUNS
+#undef OPBENCH_CPU_CHANNEL_RUNS
+#else
+#define OPBENCH_CPU_CHANNEL_RUNS
+#endif
+
+// One thread's passes over channels that lie in long runs.
+
+#include "kernels/cpu/channel_map-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace opbench::cpu::HWY_NAMESPACE {
+
+template <class Steps>
+class ChannelRuns {
+ public:
+  ChannelRuns(const Steps& steps, const ChannelTasks& tasks)
+      : steps_(steps), layout_(tasks.layout) {
+    const int64_t run_bytes = layout_.spatial * size_of(steps.problem.dtype);
+    if (layout_.across_batch && run_bytes < 4 * kUsualLookahead)
+      ahead_ = layout_.channels * run_bytes * ceil_div(kUsualLookahead / 2, run_bytes);
+  }
+
+  // Channels that should be mapped before more are reduced.
+  [[nodiscard]] int64_t channels_at_once() const { return layout_.group; }
+
+  HWY_NOINLINE void reduce(const ChannelPiece& piece) const {
+    for_each_slice(piece, [&](int64_t index, int64_t slice, int64_t first) HWY_ATTR {
+      ChannelSums total;
+      for (int64_t channel = first; channel < first + layout_.group; ++channel) {
+        ChannelSums sums;
+        for_each_run(piece, channel, kChannelTile,
+                     [&](const Block& run) HWY_ATTR { join<Steps>(sums, sums_of(run, slice)); });
+        join<Steps>(total, sums, weigh(piece, slice, channel, sums));
+      }
+      piece.sums[index] = total;
+    });
+  }
+
+  HWY_NOINLINE void map(const ChannelPiece& piece) const {
+    for_each_slice(piece, [&](int64_t index, int64_t slice, int64_t first) HWY_ATTR {
+      const SliceResult result = conclude(steps_, piece, index, slice);
+      for (int64_t channel = first; channel < first + layout_.group; ++channel) {
+        const Coefficients by = steps_.coefficients(result, channel);
+        for_each_run(piece, channel, layout_.spatial, [&](const Block& run) HWY_ATTR {
+          map_block(steps_, run, [by](int64_t) OPBENCH_INLINED {
+            return VectorCoefficients{splat(by.centre), splat(by.slope), splat(by.shift),
+                                      splat(by.gain)};
+          });
+        });
+      }
+    });
+  }
+
+  static void flush() {}
+
+ private:
+  // Calls visit(index in the piece, slice, first channel).
+  template <class Visit>
+  void for_each_slice(const ChannelPiece& piece, const Visit& visit) const {
+    const int64_t first_slice =
+        (piece.sample * layout_.channels + piece.channels.begin) / layout_.group;
+    for (int64_t index = 0, channel = piece.channels.begin; channel < piece.channels.end;
+         ++index, channel += layout_.group)
+      visit(index, first_slice + index, channel);
+  }
+
+  template <class Visit>
+  void for_each_run(const ChannelPiece& piece, int64_t channel, int64_t longest,
+                    const Visit& visit) const {
+    const int64_t spatial = layout_.spatial;
+    int64_t sample = piece.sample;
+    int64_t within = piece.positions.begin;
+    if (within >= spatial) {
+      sample += within / spatial;
+      within %= spatial;
+    }
+    for (int64_t left = piece.positions.size(); left > 0;) {
+      const int64_t count = std::min({longest, spatial - within, left});
+      visit(Block{.offset = (sample * layout_.channels + channel) * spatial + within,
+                  .width = count,
+                  .ahead = ahead_});
+      left -= count;
+      within += count;
+      if (within == spatial) {
+        within = 0;
+        ++sample;
+      }
+    }
+  }
+
+  [[nodiscard]] HWY_NOINLINE ChannelSums sums_of(const Block run, int64_t slice) const {
+    return with_float_storage(steps_.problem.dtype, [&]<class Storage>(Storage) OPBENCH_INLINED {
+      const Cursor<Storage> x(steps_.tensors.x, run.offset, run.ahead);
+      if constexpr (Steps::kIsGradient) {
+        const Cursor<Storage> dy(steps_.tensors.dy, run.offset, run.ahead);
+        const Floats centre = splat(steps_.centre(slice));
+        const auto product = [&](int64_t i, int64_t available) OPBENCH_INLINED {
+          return hn::Mul(dy(i, available), hn::Sub(x(i, available), centre));
+        };
+        const ChannelStep step = steps_.problem.step;
+        return ChannelSums{
+            0, step == ChannelStep::softmax_gradient ? 0 : sum_over(run.width, dy),
+            step == ChannelStep::log_softmax_gradient ? 0 : sum_over(run.width, product)};
+      } else {
+        return moments_of(x, run.width, true);
+      }
+    });
+  }
+
+  // Notes a channel's gradients, and gives its weight in its slice.
+  [[nodiscard]] double weigh(const ChannelPiece& piece, int64_t slice, int64_t channel,
+                             const ChannelSums& sums) const {
+    if (piece.gradients == nullptr) return 1;
+    piece.gradients[channel] += static_cast<float>(sums.squares) * steps_.tensors.rstd[slice];
+    piece.gradients[layout_.channels + channel] += static_cast<float>(sums.mean);
+    return steps_.gamma(channel);
+  }
+
+  const Steps& steps_;
+  const ChannelLayout& layout_;
+  int64_t ahead_ = kUsualLookahead;
+};
+
+}  // namespace opbench::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif
