@@ -45,6 +45,9 @@ TEST_P(CpuKernel, IsRightWithEachInstructionSetOfThisProcessor) {
   for (const auto target : hwy::SupportedAndGeneratedTargets()) {
     SCOPED_TRACE(hwy::TargetName(target));
     hwy::SetSupportedTargetsForTest(target);
+    for (const int queries : {1, 2, 7, 70})
+      expect_right(fmt::format(
+          "attention shape=1x2x{}x43 kv_len=700 v_dim=70 mask_type=bool dtype=f16", queries));
     for (const std::string& name : names) {
       for (int i = 0; i < 8; ++i) {
         // Even sizes suit two groups, and codes of four bits.
@@ -62,7 +65,8 @@ TEST_P(CpuKernel, IsRightWithEachInstructionSetOfThisProcessor) {
 
 TEST_P(CpuKernel, GivesTheSameBitsWithAnyNumberOfThreads) {
   for (const std::string line :
-       {"softmax shape=3x90000", "layer_norm shape=300x700", "layer_norm_backward shape=700x300",
+       {"softmax shape=3x90000", "attention shape=1x3x2x40 kv_len=9000 causal=bottom_right",
+        "layer_norm shape=300x700", "layer_norm_backward shape=700x300",
         "rms_norm_backward shape=5x70001", "group_norm_backward shape=300x60x9 num_groups=4",
         "softmax_backward shape=40x9x700 axis=1", "batch_norm shape=30x4x2500",
         "batch_norm_backward shape=300x50x20", "batch_norm shape=9000x40",

@@ -37,7 +37,7 @@ void Outputs::check(const std::vector<std::string>& inputs) const {
   std::vector<std::string> taken;
   for (const auto& [format, path] : paths) {
     check_writable(path);
-    const auto clashes = [&path = path](const std::string& other) {
+    const auto clashes = [&](const std::string& other) {
       return is_replaceable(path) ? same_file(path, other)
                                   : is_standard_output(path) && is_standard_output(other);
     };

@@ -16,6 +16,7 @@
 #include <hwy/highway.h>
 
 #include "kernels/cpu/attention_block-inl.hpp"
+#include "kernels/cpu/attention_row-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace opbench::cpu::HWY_NAMESPACE {
@@ -30,7 +31,7 @@ class Team {
   using Block = AttentionBlock<Vectors>;
 
   Team(const AttentionProblem& problem, const AttentionTensors& tensors, int64_t blocks)
-      : problem_(problem), tensors_(tensors) {
+      : problem_(problem), tile_(problem, tensors) {
     for (int64_t i = 0; i < blocks; ++i) blocks_.emplace_back(problem, tensors);
   }
 
@@ -42,11 +43,10 @@ class Team {
       blocks_[i].start(head, first_row + i * Block::kRows);
       keys = std::max(keys, blocks_[i].keys());
     }
-    for (int64_t first = 0; first < keys; first += Block::kKeys) {
-      const int64_t key = head * problem_.keys + first;
-      const int64_t length = std::min(Block::kKeys, keys - first);
-      const float* k = widened(tensors_.k, key * problem_.head_dim, length * problem_.head_dim, k_);
-      const float* v = widened(tensors_.v, key * problem_.v_dim, length * problem_.v_dim, v_);
+    for (int64_t first = 0; first < keys; first += kTileKeys) {
+      const int64_t length = std::min(kTileKeys, keys - first);
+      const float* k = tile_.keys(head, first, length);
+      const float* v = tile_.values(head, first, length);
       for (int64_t i = 0; i < count; ++i) {
         if (first < blocks_[i].keys())
           blocks_[i].absorb(k, v, first, std::min(length, blocks_[i].keys() - first));
@@ -56,19 +56,9 @@ class Team {
   }
 
  private:
-  const float* widened(const void* tensor, int64_t offset, int64_t count,
-                       std::vector<float>& buffer) const {
-    if (problem_.dtype == Dtype::f32) return static_cast<const float*>(tensor) + offset;
-    if (std::ssize(buffer) < count + kLanes) buffer.resize(count + kLanes);
-    read_run(tensor, problem_.dtype, offset, count, buffer.data());
-    return buffer.data();
-  }
-
   const AttentionProblem& problem_;
-  const AttentionTensors& tensors_;
+  KeyTile tile_;
   std::deque<Block> blocks_;
-  std::vector<float> k_;
-  std::vector<float> v_;
 };
 
 template <int Vectors>
@@ -90,7 +80,54 @@ void run_blocks(const AttentionProblem& problem, const AttentionTensors& tensors
   });
 }
 
+std::vector<AttentionRow> rows_through(const AttentionProblem& problem,
+                                       const AttentionTensors& tensors, KeyTile& tile, int64_t head,
+                                       Range keys) {
+  std::vector<AttentionRow> rows;
+  rows.reserve(problem.rows());
+  for (int64_t row = 0; row < problem.rows(); ++row) rows.emplace_back(problem, tensors, head, row);
+  // A tile should stay in the first cache for all the rows.
+  const int64_t step =
+      std::clamp<int64_t>(8192 / (problem.head_dim + problem.v_dim), 16, kTileKeys);
+  for (int64_t first = keys.begin; first < keys.end; first += step) {
+    const int64_t count = std::min(step, keys.end - first);
+    const float* k = tile.keys(head, first, count);
+    const float* v = tile.values(head, first, count);
+    for (AttentionRow& row : rows) row.absorb(k, v, first, count);
+  }
+  return rows;
+}
+
+// With few heads the keys are split too, by shape alone.
+void run_rows(const AttentionProblem& problem, const AttentionTensors& tensors) {
+  const int64_t keys = problem.visible_keys(problem.queries - 1);
+  const int64_t splits = std::max<int64_t>(std::min(64 / problem.heads(), keys / 256), 1);
+  std::vector<std::vector<AttentionRow>> parts(splits > 1 ? problem.heads() * splits : 0);
+  parallel_ranges(problem.heads() * splits,
+                  threads_for(problem.heads() * keys * (problem.head_dim + problem.v_dim)),
+                  [&](Range tasks) HWY_ATTR {
+                    KeyTile tile(problem, tensors);
+                    for (int64_t task = tasks.begin; task < tasks.end; ++task) {
+                      auto rows = rows_through(problem, tensors, tile, task / splits,
+                                               share_of(keys, splits, task % splits));
+                      if (splits > 1) {
+                        parts[task] = std::move(rows);
+                        continue;
+                      }
+                      for (AttentionRow& row : rows) row.finish();
+                    }
+                  });
+  for (int64_t first = 0; first < std::ssize(parts); first += splits) {
+    for (int64_t row = 0; row < problem.rows(); ++row) {
+      for (int64_t split = 1; split < splits; ++split)
+        parts[first][row].join(parts[first + split][row]);
+      parts[first][row].finish();
+    }
+  }
+}
+
 void run_attention(const AttentionProblem& problem, const AttentionTensors& tensors) {
+  if (problem.rows() <= kLanes / 4) return run_rows(problem, tensors);
   if (problem.rows() <= kMostQueryVectors * kLanes / 2) return run_blocks<1>(problem, tensors);
   run_blocks<kMostQueryVectors>(problem, tensors);
 }

@@ -13,9 +13,8 @@
 #include <cmath>
 #include <vector>
 
-#include "kernels/attention.hpp"
+#include "kernels/cpu/attention_keys-inl.hpp"
 #include "kernels/cpu/exp-inl.hpp"
-#include "kernels/cpu/untyped-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace opbench::cpu::HWY_NAMESPACE {
@@ -62,12 +61,11 @@ template <int Vectors>
 class AttentionBlock {
  public:
   static constexpr std::int64_t kRows = Vectors * kLanes;
-  static constexpr std::int64_t kKeys = 96;  // at a time
 
   AttentionBlock(const AttentionProblem& problem, const AttentionTensors& tensors)
       : problem_(problem),
         tensors_(tensors),
-        storage_((problem.head_dim + problem.v_dim + kKeys + 1) * kRows) {
+        storage_((problem.head_dim + problem.v_dim + kTileKeys + 1) * kRows) {
     void* start = storage_.data();
     std::size_t room = storage_.size() * sizeof(float);
     queries_ = static_cast<float*>(std::align(kLanes * sizeof(float), 1, start, room));
@@ -99,11 +97,23 @@ class AttentionBlock {
   // k and v hold `count` keys from `first` on, in f32.
   void absorb(const float* k, const float* v, std::int64_t first, std::int64_t count) {
     const auto scale = static_cast<float>(problem_.scale);
+    // A padding mask is the same for all rows, and is added as the scores are made.
+    const bool shares_mask = problem_.mask_strides.query == 0 &&
+                             (problem_.mask_strides.head == 0 || problem_.group == 1);
+    std::array<float, kTileKeys> shared{};
+    if (shares_mask)
+      add_mask(problem_, tensors_.mask, head_, first_row_, {shared.data(), 1, first, count});
     multiply<Vectors>({k, problem_.head_dim, 1}, count, queries_, problem_.head_dim,
                       [&](std::int64_t key, int vector, Floats sum) OPBENCH_INLINED {
-                        put(hn::Mul(sum, splat(scale)), scores_ + key * kRows + vector * kLanes);
+                        put(hn::MulAdd(sum, splat(scale), splat(shared[key])),
+                            scores_ + key * kRows + vector * kLanes);
                       });
-    for (std::int64_t row = 0; row < rows_; ++row) mask_row(row, first, count);
+    for (std::int64_t row = 0; row < rows_; ++row) {
+      const RowScores own{scores_ + row, kRows, first, count};
+      if (!shares_mask && visible_[row] > first)
+        add_mask(problem_, tensors_.mask, head_, first_row_ + row, own);
+      hide_keys_from(visible_[row], own);
+    }
     std::array<Floats, Vectors> corrections;
     for (int vector = 0; vector < Vectors; ++vector)
       corrections[vector] = weigh(vector * kLanes, count);
@@ -130,25 +140,6 @@ class AttentionBlock {
  private:
   [[nodiscard]] std::int64_t offset_of(std::int64_t row) const {
     return head_ * problem_.rows() + first_row_ + row;
-  }
-
-  void mask_row(std::int64_t row, std::int64_t first, std::int64_t count) {
-    const std::int64_t visible = std::clamp<std::int64_t>(visible_[row] - first, 0, count);
-    for (std::int64_t key = visible; key < count; ++key) scores_[key * kRows + row] = -INFINITY;
-    if (problem_.mask == MaskType::none || visible == 0) return;
-    const std::int64_t stride = problem_.mask_strides.key;
-    const bool is_boolean = problem_.mask == MaskType::boolean;
-    std::array<float, kKeys + kLanes> mask{};
-    read_run(tensors_.mask, is_boolean ? Dtype::u8 : problem_.dtype,
-             problem_.mask_offset(head_, first_row_ + row) + first * stride,
-             stride == 0 ? 1 : visible, mask.data());
-    if (is_boolean) {
-      for_each_vector(kKeys, [&](std::int64_t at, std::int64_t) OPBENCH_INLINED {
-        put(hn::IfThenElseZero(hn::Eq(get(&mask[at]), splat(0)), splat(-INFINITY)), &mask[at]);
-      });
-    }
-    for (std::int64_t key = 0; key < visible; ++key)
-      scores_[key * kRows + row] += mask[key * stride];
   }
 
   // Turns a vector of rows' scores into weights, and gives the factor for what came before them.

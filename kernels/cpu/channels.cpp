@@ -163,38 +163,6 @@ void run_all(const ChannelProblem& problem, const ChannelTensors& tensors, void*
                   [&](Range samples) HWY_ATTR { SoftmaxLots(steps).run(samples); });
 }
 
-constexpr int64_t kGatherStrip = 256;
-
-// All channels have the same counts. With those kept apart, the compiler vectorises the joining.
-void gather_strip(const GatherProblem problem, const GatherTensors tensors, int64_t first) {
-  const int64_t width = std::min(kGatherStrip, problem.channels - first);
-  double count = 0;
-  std::array<double, kGatherStrip> means{};
-  std::array<double, kGatherStrip> squares{};
-  for (int64_t shard = 0; shard < problem.shards; ++shard) {
-    for (int64_t i = 0; i < width; ++i) {
-      RunningMoments<double> all{count, means[i], squares[i]};
-      all.join(shard_moments<double>(problem, tensors, shard, first + i));
-      means[i] = all.mean;
-      squares[i] = all.squares;
-    }
-    count += tensors.counts[shard];
-  }
-  for (int64_t i = 0; i < width; ++i) {
-    conclude_gathering<Scalars>(
-        problem, tensors, first + i,
-        {static_cast<float>(count), static_cast<float>(means[i]), static_cast<float>(squares[i])});
-  }
-}
-
-void gather_all(const GatherProblem& problem, const GatherTensors& tensors) {
-  const int threads = threads_for(problem.shards * problem.channels);
-  parallel_ranges(ceil_div(problem.channels, kGatherStrip), threads, [&](Range strips) HWY_ATTR {
-    for (int64_t strip = strips.begin; strip < strips.end; ++strip)
-      gather_strip(problem, tensors, strip * kGatherStrip);
-  });
-}
-
 }  // namespace
 }  // namespace opbench::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -204,18 +172,12 @@ namespace opbench::cpu {
 namespace {
 
 HWY_EXPORT(run_all);
-HWY_EXPORT(gather_all);
 
 using BuiltinChannels =
     BoundKernel<as_channel_problem, channel_binding, run_channels, channel_workspace_bytes>;
 
-auto gather_binding(const Problem& /*problem*/) { return gather_tensors; }
-using BuiltinGather = BoundKernel<as_gather, gather_binding, gather_statistics>;
-
 const Registration<Provider> channels({"builtin", "cpu", names_in(channel_operators()),
                                        make_implementation<BuiltinChannels>});
-const Registration<Provider> gather(
-    {"builtin", "cpu", {kGatherOperator}, make_implementation<BuiltinGather>});
 
 }  // namespace
 
@@ -232,10 +194,6 @@ void run_channels(const ChannelProblem& problem, const ChannelTensors& tensors, 
   for (float* zeros : problem.results_of_nothing(tensors)) {
     if (zeros != nullptr) std::fill_n(zeros, problem.layout.channels, 0);
   }
-}
-
-void gather_statistics(const GatherProblem& problem, const GatherTensors& tensors) {
-  HWY_DYNAMIC_DISPATCH(gather_all)(problem, tensors);
 }
 
 }  // namespace opbench::cpu

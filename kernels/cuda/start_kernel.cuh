@@ -11,22 +11,13 @@
 
 #include "kernels/cuda/check.hpp"
 #include "kernels/cuda/plan.hpp"
-#include "kernels/dtype.hpp"
+#include "kernels/element_type.hpp"
 
 namespace opbench::cuda {
 
 template <class Visit>
 void with_element_type(Dtype dtype, Visit visit) {
-  switch (dtype) {
-    case Dtype::f32:
-      return visit(float{});
-    case Dtype::f16:
-      return visit(__half{});
-    case Dtype::bf16:
-      return visit(__nv_bfloat16{});
-    default:
-      throw std::invalid_argument("the dtype must be f32, f16 or bf16");
-  }
+  with_element_type_of<__half, __nv_bfloat16>(dtype, visit);
 }
 
 // Calls visit with `value`, a power of two up to Largest, as a compile-time constant.

@@ -5,6 +5,7 @@
 #include <bang_core.h>
 
 #include <cstddef>
+#include <cstdint>
 #include <map>
 #include <stdexcept>
 #include <string>
