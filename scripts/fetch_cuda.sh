@@ -4,7 +4,7 @@
 set -euo pipefail
 folder=$1
 
-if command -v nvcc >/dev/null || [[ -x ${CUDA_PATH:-/usr/local/cuda}/bin/nvcc ]]; then exit; fi
+if nvcc --version &>/dev/null || [[ -x ${CUDA_PATH:-/usr/local/cuda}/bin/nvcc ]]; then exit; fi
 driver=$(nvidia-smi --query-gpu=driver_version --format=csv,noheader 2>/dev/null) || exit 0
 if ((${driver%%.*} < 580)); then
   echo "opbench: NVIDIA's wheels have nvcc only for drivers from 580 on, and this is ${driver%%.*}." \
