@@ -14,7 +14,9 @@ namespace {
 TEST(FuzzInputs, AreReadOrRefused) {
   for (const std::string reader : {"shape", "spec", "result", "npy"}) {
     for (const auto& file : std::filesystem::directory_iterator("tests/fuzz/inputs/" + reader)) {
-      EXPECT_EQ(read_as(reader, read_text(file.path())), file.path().filename().string().starts_with("good-")) << file;
+      EXPECT_EQ(read_as(reader, read_text(file.path())),
+                file.path().filename().string().starts_with("good-"))
+          << file;
     }
   }
 }

@@ -16,10 +16,12 @@ Texts values_of(const std::string& flag) {
   Texts values;
   if (flag == "--dtype") {
     for (const std::string& name : operator_names()) {
-      for (const Dtype dtype : find_operator(name).dtypes) values.emplace_back(format_of(dtype).name);
+      for (const Dtype dtype : find_operator(name).dtypes)
+        values.emplace_back(format_of(dtype).name);
     }
   }
-  const auto key = std::ranges::find(case_keys(), flag, [](const Key& one) { return flag_of(one.name); });
+  const auto key =
+      std::ranges::find(case_keys(), flag, [](const Key& one) { return flag_of(one.name); });
   return key == case_keys().end() || key->choices.empty() ? values : key->choices;
 }
 
@@ -31,9 +33,12 @@ Texts candidates(const CLI::App& app, std::span<char* const> words) {
     if (words.size() > 1 && words.front() == each->get_name()) command = each;
   }
   if (words.back()[0] == '-') return flags_of(*command);
-  const CLI::Option* before = words.size() < 2 ? nullptr : command->get_option_no_throw(words[words.size() - 2]);
-  if (before != nullptr && before->get_expected_min() > 0) return values_of(words[words.size() - 2]);
-  if (command->get_option_no_throw("op") != nullptr) std::ranges::copy(operator_names(), std::back_inserter(found));
+  const CLI::Option* before =
+      words.size() < 2 ? nullptr : command->get_option_no_throw(words[words.size() - 2]);
+  if (before != nullptr && before->get_expected_min() > 0)
+    return values_of(words[words.size() - 2]);
+  if (command->get_option_no_throw("op") != nullptr)
+    std::ranges::copy(operator_names(), std::back_inserter(found));
   return found;
 }
 

@@ -26,6 +26,7 @@ using CaseTaker = std::function<void(const nlohmann::ordered_json&, const std::s
 
 // Allows comments. Throws UsageError, naming the file and the line, also for a repeated key and
 // for nesting that no file of ours needs.
-JsonFile parse_json(std::string_view text, const std::string& name, const CaseTaker& take_case = {});
+JsonFile parse_json(std::string_view text, const std::string& name,
+                    const CaseTaker& take_case = {});
 
 }  // namespace opbench

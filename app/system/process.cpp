@@ -83,7 +83,7 @@ std::string find_program(const std::string& name) {
 std::string find_cuda_tool(const std::string& name) {
   const std::string home = variable("CUDA_HOME");
   return find_in(name, fmt::format("{}:{}:{}:/usr/local/cuda/bin", variable("PATH"),
- home.empty() ? "" : home + "/bin", OPBENCH_CUDA_TOOLS));
+                                   home.empty() ? "" : home + "/bin", OPBENCH_CUDA_TOOLS));
 }
 
 Silence::Silence() : output_(dup(STDOUT_FILENO)), error_(dup(STDERR_FILENO)) {

@@ -30,10 +30,10 @@ class ChannelRuns {
     for_each_slice(piece, [&](int64_t index, int64_t slice, int64_t first) HWY_ATTR {
       ChannelSums total;
       for (int64_t channel = first; channel < first + layout_.group; ++channel) {
-        ChannelSums sums;
+        ChannelSums own;
         for_each_run(piece, channel, kChannelTile,
-                     [&](const Block& run) HWY_ATTR { join<Steps>(sums, sums_of(run, slice)); });
-        join<Steps>(total, sums, weigh(piece, slice, channel, sums));
+                     [&](const Block& run) HWY_ATTR { join<Steps>(own, sums_of(run, slice)); });
+        join<Steps>(total, own, weigh(piece, slice, channel, own));
       }
       piece.sums[index] = total;
     });

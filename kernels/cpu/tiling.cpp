@@ -72,7 +72,7 @@ Tile Tiling::tile(std::int64_t panel, std::int64_t index) const {
   result.offset = first_group * group_elements + first_vector * step + first_column;
   result.groups = std::min(panel_groups, groups - first_group);
   result.columns = packed ? lanes : std::min(strips.end * lanes, view.inner) - first_column;
-  result.strips = result.groups * (strips.size());
+  result.strips = result.groups * strips.size();
   result.depth = std::min(tile_depth, depth - first_vector);
 
   const std::int64_t last_vector = first_vector + result.depth - 1;

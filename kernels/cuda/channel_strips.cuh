@@ -123,7 +123,7 @@ class Strip : StripSeat {
   __device__ void meet() const {
     if (geometry_.plan.team.spans_grid) cooperative_groups::this_grid().sync();
 #if __CUDA_ARCH__ >= 900
-    if (geometry_.parts_are_neighbours) cooperative_groups::this_cluster().sync();
+    if (geometry_.parts_are_neighbours) cooperative_groups::cluster_group::sync();
 #endif
   }
 

@@ -29,20 +29,26 @@ struct ColumnStrips {
   __device__ bool has_this_block() const { return blockIdx.x >= first_block; }
 };
 
+// Past the last that is available, that one is repeated.
+template <bool Aligned, class T>
+__device__ Floats<4> load_four(const T* from, std::int64_t available) {
+  if constexpr (Aligned) return widen(load_pack<4>(from));
+  const auto last = static_cast<int>(min(available - 1, std::int64_t{3}));
+  Floats<4> values;
+  for_each(values,
+           [&](float& value, int i) { value = widen(load_pack<1>(from + min(i, last)))[0]; });
+  return values;
+}
+
 template <class T, bool Adds, bool Aligned>
 __device__ void add_to_columns(const RowGradientTensors& tensors, float alpha,
                                const ColumnStrips& strips, std::int64_t column, Sums<4>& dgamma,
                                Sums<4>& dbeta) {
   constexpr int kRows = Aligned ? 4 : 2;  // loads under way at once
   const int down = blockDim.x >> strips.lane_bits;
-  const auto last = static_cast<int>(min(strips.cols - 1 - column, std::int64_t{3}));
   const auto load = [&](const void* tensor, std::int64_t row) {
-    const T* from = static_cast<const T*>(tensor) + row * strips.cols + column;
-    if constexpr (Aligned) return widen(load_pack<4>(from));
-    Floats<4> values;
-    for_each(values,
-             [&](float& value, int i) { value = widen(load_pack<1>(from + min(i, last)))[0]; });
-    return values;
+    return load_four<Aligned>(static_cast<const T*>(tensor) + row * strips.cols + column,
+                              strips.cols - column);
   };
 #pragma unroll 1
   for (std::int64_t first = threadIdx.x >> strips.lane_bits; first < strips.rows;
