@@ -7,6 +7,8 @@ include(CMakePackageConfigHelpers)
 set(private_libraries ${CMAKE_INSTALL_LIBDIR}/opbench)
 file(RELATIVE_PATH from_program ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/opbench)
 set_property(TARGET opbench APPEND PROPERTY INSTALL_RPATH "$ORIGIN/${from_program}")
+# A path that CMake will rewrite ends in an empty entry, which loads libraries from the working folder.
+set_target_properties(opbench PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS opbench)
 foreach(library fmt::fmt hwy::hwy)
   if(TARGET ${library})

@@ -13,13 +13,14 @@ if ((${driver%%.*} < 580)); then
 fi
 
 echo "opbench: there is a GPU but no nvcc; fetching NVIDIA's wheels (about 1 GB)" >&2
-python3 -m pip install --quiet --upgrade --no-compile --only-binary :all: --target "$folder" \
+python3 -m pip install --quiet --no-warn-script-location --upgrade --no-compile --only-binary :all: --target "$folder" \
   --requirement "$(dirname "$0")/cuda-wheels.txt" >&2
 
 # Wheels can hold no links, and CMake and nvcc expect these.
 toolkit=$folder/nvidia/cu13
 ln -sfn lib "$toolkit/lib64"
 ln -sf libcudart.so.13 "$toolkit/lib/libcudart.so"
-libraries="$toolkit/lib;$folder/nvidia/cudnn/lib"
+# The folder lies beside the program.
+beside=\$ORIGIN/$(basename "$folder")/nvidia
 printf '%s\n' "-DCUDAToolkit_ROOT=$toolkit" "-DCUDNN_INCLUDE_DIR=$folder/nvidia/cudnn/include" \
-  "-DCMAKE_BUILD_RPATH=$libraries"
+  "-DCMAKE_INSTALL_RPATH=$beside/cu13/lib;$beside/cudnn/lib"

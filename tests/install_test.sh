@@ -14,6 +14,7 @@ data=$prefix/share/opbench
 PATH=$prefix/bin:$PATH
 
 if readelf -d "$prefix/bin/opbench" | grep -F "$1"; then exit 1; fi
+if readelf -d "$1/opbench" | grep -E 'runpath: .*(\[:|::|:\])'; then exit 1; fi # the working folder
 ldd "$prefix/bin/opbench" | grep -F 'libfmt' | grep -F "$prefix"
 opbench softmax --shape 70x12x24 --axis 1
 opbench --config "$data/configs/smoke.json" --no-time --html smoke.html
