@@ -151,6 +151,9 @@ TEST(CommandLine, SavedTensorsLoadAgain) {
 }
 
 TEST(CommandLine, HostMemoryStaysWithinThreeTimesTheTensors) {
+#ifdef __SANITIZE_ADDRESS__
+  GTEST_SKIP() << "the sanitizer keeps freed memory";
+#endif
   constexpr double kTensorBytes = 2 * 4 * 40e6;
   ASSERT_EQ(opbench("softmax --shape 40000000 --backend cpu --baseline none --no-time").code, 0);
   rusage usage{};

@@ -141,7 +141,8 @@ void run_row_norm(const RowNormProblem& problem, const RowNormTensors& tensors) 
   const NormJob job{problem, tensors, NormOutputs(problem, tensors)};
   const int threads = threads_for(problem.rows * problem.cols);
   const bool is_short = problem.cols <= kLargestTile;
-  const bool shares_rows = !is_short && problem.rows < 4 * threads;
+  // Whole rows stream so much better that only a great imbalance is worse.
+  const bool shares_rows = !is_short && 2 * round_up(problem.rows, threads) > 3 * problem.rows;
   parallel_ranges(problem.rows, shares_rows ? 1 : threads, [&](Range rows) HWY_ATTR {
     if (is_short) return normalise_short_rows(job, rows);
     // The second pass should find a batch in this core's cache.
