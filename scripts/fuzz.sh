@@ -17,5 +17,7 @@ case $reader in
   result) cp tests/data/format1.json "$corpus" ;;
   npy) cp tests/data/npy/* "$corpus" ;;
 esac
+# Sweeps within their limits free much memory, which the sanitizer does not give back.
 OPBENCH_READER=$reader exec build-fuzz/opbench_fuzz -max_total_time="${2:-600}" -timeout=30 \
-  -max_len=8192 -artifact_prefix="build-fuzz/$reader-" "$corpus" "tests/fuzz/inputs/$reader"
+  -rss_limit_mb=8192 -malloc_limit_mb=2048 -max_len=8192 \
+  -artifact_prefix="build-fuzz/$reader-" "$corpus" "tests/fuzz/inputs/$reader"
