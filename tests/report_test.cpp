@@ -129,6 +129,7 @@ TEST(ResultFile, ANewerFormatOrADamagedFileIsRefusedClearly) {
   EXPECT_THAT(reason("\"time_us\"", "\"tim\""), HasSubstr("cases[0]: key 'time_us' not found"));
   EXPECT_THAT(reason("\"time_us\":", "\"time_us\":-"), HasSubstr("must be above 0"));
   EXPECT_THAT(reason("\"pass\"", "\"passed\""), HasSubstr("unknown status"));
+  EXPECT_THAT(reason("\n ]}", R"(], "Cases": []})"), HasSubstr("'Cases' appears twice"));
   EXPECT_THAT(reason("\n ]}", ""), HasSubstr("not valid JSON"));
 }
 

@@ -98,6 +98,7 @@ TEST_F(SpecFile, AnErrorNamesTheFileAndThePlace) {
   EXPECT_THAT(reason("{\"case\": [" + good + "]}"), HasSubstr("did you mean 'cases'?"));
   EXPECT_THAT(reason(R"({"op": "softmax", "shape": 4, "shape": 5})"),
               HasSubstr("'shape' appears twice"));
+  EXPECT_THAT(reason(R"({"cases": [], "Cases": []})"), HasSubstr("'Cases' appears twice"));
   EXPECT_THAT(reason(R"({"op": "softmax", "shape": 4, "dtype": []})"),
               HasSubstr("dtype: an empty list"));
   EXPECT_THAT(reason(R"({"op": "softmax", "shape": 4, "atol": [1, 2]})"),
@@ -112,6 +113,17 @@ TEST_F(SpecFile, LimitsAreRefusedAtOnce) {
         R"("shape": "1..9999", "seed": "1..9999")"}) {
     EXPECT_THAT(reason(fmt::format(R"({{"op": "softmax", {}}})", keys)),
                 HasSubstr("more than 1000000 cases"));
+  }
+  const auto list_of = [](std::size_t count, const char* entry) {
+    return fmt::format("[{}]", fmt::join(std::vector(count, entry), ","));
+  };
+  EXPECT_THAT(reason(list_of(1'000'001, "{}")), HasSubstr("a list has over 1000000 entries"));
+  EXPECT_THAT(reason(R"({"baseline": )" + list_of(257, R"("eigen")") + "}"),
+              HasSubstr("baseline has over 256 entries"));
+  for (const auto& [length, limit] :
+       {std::pair(4000, "over 64 MiB"), std::pair(5000, "4096 bytes")}) {
+    EXPECT_THAT(reason(R"({"define": ")" + std::string(length, 'N') + R"(=1..999999"})"),
+                HasSubstr(limit));
   }
 }
 

@@ -75,6 +75,11 @@ Json case_json(const Result& result, const Judgement* judgement) {
           {"points", points}};
 }
 
+// With no "<" in the data, nothing in it can close the script element.
+std::string script_text(const Json& json) {
+  return replace_each(json_line(json), {{'<', "\\u003c"}});
+}
+
 }  // namespace
 
 std::string html_report(const Report& report) {
@@ -83,15 +88,15 @@ std::string html_report(const Report& report) {
   Json data = {{"environment", report.run.environment},
                {"summary", cells_json(summary)},
                {"columns", kCaseColumns},
-               {"alignment", kCaseAlignment},
-               {"cases", Json::array()}};
+               {"alignment", kCaseAlignment}};
   if (report.comparison) data["columns"].push_back("gate");
-  for (std::size_t i = 0; i < report.run.cases.size(); ++i) {
-    data["cases"].push_back(case_json(report.run.cases[i], report.judgement(i)));
-  }
-  // With no "<" in the data, nothing in it can close the script element.
-  return fmt::format("{}<script>\nconst data = {};\n{}</script>\n</body>\n</html>\n", kPageHtml,
-                     replace_each(json_line(data), {{'<', "\\u003c"}}), kPageScript);
+  // A case at a time, as a tree of them all would take ten times the page's memory.
+  std::string page =
+      fmt::format("{}<script>\nconst data = {};\ndata.cases = [\n", kPageHtml, script_text(data));
+  for (std::size_t i = 0; i < report.run.cases.size(); ++i)
+    page += script_text(case_json(report.run.cases[i], report.judgement(i))) + ",\n";
+  page += fmt::format("];\n{}</script>\n</body>\n</html>\n", kPageScript);
+  return page;
 }
 
 }  // namespace opbench

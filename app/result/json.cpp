@@ -214,7 +214,8 @@ std::string result_file_text(const Run& run) {
   for (const Result& result : run.cases) {
     text += std::exchange(separator, ",\n  ") + json_line(result);
   }
-  return text + "\n ]}\n";
+  text += "\n ]}\n";
+  return text;
 }
 
 Run read_run(const std::string& path) {

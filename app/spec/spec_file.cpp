@@ -100,13 +100,10 @@ Choices read_choices(const Json& object, const fs::path& folder) {
 
 // The value of "defaults" or "cases", however it is capitalised.
 const Json* section(const Json& root, std::string_view name) {
-  const Json* found = nullptr;
   for (const auto& item : root.items()) {
-    if (canonical_name(item.key()) != name) continue;
-    if (found != nullptr) fail("key '{}' appears twice", name);
-    found = &item.value();
+    if (canonical_name(item.key()) == name) return &item.value();
   }
-  return found;
+  return nullptr;
 }
 
 bool has_sections(const Json& root) {

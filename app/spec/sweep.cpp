@@ -11,8 +11,12 @@ namespace {
 
 using Texts = std::vector<std::string>;
 
-void check_count(std::size_t cases, std::size_t most = kMaxCases) {
-  if (cases > most) fail("the sweep has more than {} cases, which is the limit", most);
+constexpr std::size_t kLongestValue = 4096;
+constexpr std::size_t kMostValuesOfACase = 256;  // for one key
+constexpr std::size_t kMostUnfoldedBytes = std::size_t{64} << 20;
+
+void check_count(std::size_t cases) {
+  if (cases > kMaxCases) fail("the sweep has more than {} cases, which is the limit", kMaxCases);
 }
 
 // FIRST..LAST, FIRST..LAST+STEP or FIRST..LAST*FACTOR
@@ -40,91 +44,87 @@ std::vector<std::int64_t> range_values(std::string_view range) {
   return values;
 }
 
-void unfold_ranges(const std::string& text, Texts& values, std::size_t depth = 0) {
-  const std::size_t dots = text.find("..");
-  if (dots == std::string::npos) {
-    constexpr std::size_t kMostBytes = std::size_t{64} << 20;
-    values.push_back(text);
-    if (values.size() * text.size() > kMostBytes)
-      fail("values such as {} would take over 64 MiB", quote(text));
-    return check_count(values.size());
-  }
-  if (depth == kMaxRank) fail("{} has more than {} ranges", quote(text), kMaxRank);
-  const std::size_t begin = dots == 0 ? 0 : text.find_last_not_of("-0123456789", dots - 1) + 1;
-  const std::size_t end = std::min(text.find_first_not_of("-+*0123456789", dots + 2), text.size());
-  for (const std::int64_t value : range_values(std::string_view(text).substr(begin, end - begin))) {
-    unfold_ranges(text.substr(0, begin) + std::to_string(value) + text.substr(end), values,
-                  depth + 1);
-  }
-}
-
 // A key's values, of which a case takes one unless all apply.
 struct Dimension {
   std::string key;
-  Texts values;
   bool all_apply = false;
+  std::string prefix;  // of each value: a macro's "NAME="
+  Texts values;
+  std::size_t bytes = 0;
 
   [[nodiscard]] std::size_t size() const { return all_apply ? 1 : values.size(); }
+
+  void add(const std::string& value) {
+    bytes += values.emplace_back(prefix + value).size();
+    if (bytes > kMostUnfoldedBytes) fail("the values of {} would take over 64 MiB", key);
+    check_count(values.size());
+  }
 };
 
+void unfold_ranges(const std::string& text, Dimension& into, std::size_t depth = 0) {
+  const std::size_t dots = text.find("..");
+  if (dots == std::string::npos) return into.add(text);
+  if (depth == kMaxRank) fail("{} has more than {} ranges", quote(text), kMaxRank);
+  const std::size_t begin = dots == 0 ? 0 : text.find_last_not_of("-0123456789", dots - 1) + 1;
+  const std::size_t end = std::min(text.find_first_not_of("-+*0123456789", dots + 2), text.size());
+  for (const std::int64_t value : range_values(std::string_view(text).substr(begin, end - begin)))
+    unfold_ranges(text.substr(0, begin) + std::to_string(value) + text.substr(end), into,
+                  depth + 1);
+}
+
 Dimension unfold(const Key& key, const Texts& written) {
-  constexpr std::size_t kLongestValue = 4096;
-  Dimension dimension{key.name, {}, collects(key.form)};
+  Dimension dimension{key.name, collects(key.form)};
   for (const std::string& text : written) {
     if (text.size() > kLongestValue) fail("{} is longer than {} bytes", key.name, kLongestValue);
-    if (key.form == KeyForm::swept) {
-      for (const std::string& item : split(text, ',')) unfold_ranges(item, dimension.values);
+    if (key.form == KeyForm::macros) dimension.prefix = text.substr(0, text.find('=') + 1);
+    if (key.form == KeyForm::swept || !dimension.prefix.empty()) {
+      for (const std::string& item : split(text.substr(dimension.prefix.size()), ','))
+        unfold_ranges(item, dimension);
     } else if (key.form == KeyForm::shape) {
-      unfold_ranges(text, dimension.values);
+      unfold_ranges(text, dimension);
     } else {
-      dimension.values.push_back(text);
+      dimension.add(text);
     }
   }
   return dimension;
 }
 
-Dimension unfold_macro(const Key& key, const std::string& entry) {
-  const std::size_t equals = entry.find('=');
-  if (equals == std::string::npos) return {key.name, {entry}};
-  Dimension dimension = unfold({key.name, KeyForm::swept}, {entry.substr(equals + 1)});
-  for (std::string& value : dimension.values) value.insert(0, entry, 0, equals + 1);
-  return dimension;
-}
-
-std::size_t count_cases(const std::vector<Dimension>& dimensions) {
-  std::size_t count = 1;
-  for (const Dimension& dimension : dimensions) count *= dimension.size();
-  return count;
-}
-
-std::vector<Dimension> dimensions_of(const Spec& spec, const Sweep& sweep,
-                                     const Choices& overrides) {
+// The cases of one sweep.
+struct Grid {
   std::vector<Dimension> dimensions;
   std::size_t cases = 1;
-  const auto add = [&](Dimension dimension) {
-    check_count(cases *= dimension.size());  // before the next range takes its memory
-    dimensions.push_back(std::move(dimension));
-  };
+
+  void add(const Key& key, const Texts& written) {
+    // Before the next range takes its memory.
+    check_count(cases *= dimensions.emplace_back(unfold(key, written)).size());
+  }
+};
+
+Grid grid_of(const Spec& spec, const Sweep& sweep, const Choices& overrides) {
+  Grid grid;
   for (const Key& key : case_keys()) {
     for (const Choices* layer : {&overrides, &sweep.own, &spec.defaults}) {
       const auto found = layer->find(key.name);
       if (found == layer->end()) continue;
+      const Texts& written = found->second;
+      if ((collects(key.form) || is_table(key.form)) && written.size() > kMostValuesOfACase)
+        fail("{} has over {} entries", key.name, kMostValuesOfACase);
       if (key.form == KeyForm::macros) {
-        for (const std::string& entry : found->second) add(unfold_macro(key, entry));
-      } else if (!found->second.empty()) {
-        add(unfold(key, found->second));
+        for (const std::string& entry : written) grid.add(key, {entry});
+      } else if (!written.empty()) {
+        grid.add(key, written);
       }
       break;
     }
   }
-  return dimensions;
+  return grid;
 }
 
 // The last key changes fastest.
-Settings settings_at(const std::vector<Dimension>& dimensions, std::size_t index) {
+Settings settings_at(const Grid& grid, std::size_t index) {
   Settings settings;
-  std::size_t period = count_cases(dimensions);
-  for (const Dimension& dimension : dimensions) {
+  std::size_t period = grid.cases;
+  for (const Dimension& dimension : grid.dimensions) {
     period /= dimension.size();
     if (dimension.all_apply) {
       for (const std::string& value : dimension.values) settings.emplace_back(dimension.key, value);
@@ -146,24 +146,27 @@ void drop_foreign_defaults(Settings& settings, const Sweep& sweep, const Choices
   });
 }
 
+template <class Visit>
+void for_each_grid(const Spec& spec, const Choices& overrides, const Visit& visit) {
+  for (const Sweep& sweep : spec.sweeps)
+    in_place(sweep.place, [&] { visit(sweep, grid_of(spec, sweep, overrides)); });
+}
+
 }  // namespace
 
-std::vector<Case> expand(const Spec& spec, const Choices& overrides, std::size_t most) {
-  const auto for_each_sweep = [&](const auto& visit) {
-    for (const Sweep& sweep : spec.sweeps) {
-      in_place(sweep.place, [&] { visit(sweep, dimensions_of(spec, sweep, overrides)); });
-    }
-  };
+std::size_t count_cases(const Spec& spec, const Choices& overrides) {
   std::size_t total = 0;
-  for_each_sweep([&](const Sweep&, const auto& dimensions) {
-    check_count(total += count_cases(dimensions), most);
-  });
+  for_each_grid(spec, overrides,
+                [&](const Sweep&, const Grid& grid) { check_count(total += grid.cases); });
+  return total;
+}
 
+std::vector<Case> expand(const Spec& spec, const Choices& overrides) {
   std::vector<Case> cases;
-  cases.reserve(total);
-  for_each_sweep([&](const Sweep& sweep, const auto& dimensions) {
-    for (std::size_t index = 0; index < count_cases(dimensions); ++index) {
-      Settings settings = settings_at(dimensions, index);
+  cases.reserve(count_cases(spec, overrides));
+  for_each_grid(spec, overrides, [&](const Sweep& sweep, const Grid& grid) {
+    for (std::size_t index = 0; index < grid.cases; ++index) {
+      Settings settings = settings_at(grid, index);
       drop_foreign_defaults(settings, sweep, overrides);
       Case& test = cases.emplace_back(make_case(settings));
       // Otherwise our own kernel would pass, and the user would take that for theirs.
@@ -172,8 +175,8 @@ std::vector<Case> expand(const Spec& spec, const Choices& overrides, std::size_t
         fail("--call and -D are for a file given to --kernel or --baseline");
       }
       // A call is no part of an id, so that tuning it keeps a gate's history. Several need names.
-      const auto calls = std::ranges::find(dimensions, "call", &Dimension::key);
-      if (calls != dimensions.end() && calls->size() > 1 && test.name.empty())
+      const auto calls = std::ranges::find(grid.dimensions, "call", &Dimension::key);
+      if (calls != grid.dimensions.end() && calls->size() > 1 && test.name.empty())
         test.name = valid_utf8(test.call);
     }
   });

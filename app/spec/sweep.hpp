@@ -25,8 +25,9 @@ struct Spec {
   std::vector<Sweep> sweeps;
 };
 
-// Every case, validated, in order. `overrides` replace the spec's values key by key. Throws
-// UsageError, naming the place; too many cases are refused before any is made.
-std::vector<Case> expand(const Spec& spec, const Choices& overrides, std::size_t most = kMaxCases);
+// `overrides` replace the spec's values key by key. Both throw UsageError, naming the place.
+std::size_t count_cases(const Spec& spec, const Choices& overrides);
+// Every case, validated, in order. Too many are refused before any is made.
+std::vector<Case> expand(const Spec& spec, const Choices& overrides);
 
 }  // namespace opbench

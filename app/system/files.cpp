@@ -67,6 +67,7 @@ std::string read_file(const fs::path& path, std::size_t max_bytes) try {
   std::error_code unsized;  // a pipe is found to be too long only by reading it
   const std::uintmax_t size = fs::file_size(path, unsized);
   std::string text;
+  if (!unsized && size <= max_bytes) text.reserve(size);
   std::string chunk(std::size_t{1} << 16, '\0');
   while (std::max<std::uintmax_t>(text.size(), unsized ? 0 : size) <= max_bytes) {
     const auto count =

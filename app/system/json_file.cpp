@@ -13,12 +13,13 @@ using Json = nlohmann::ordered_json;
 
 constexpr std::size_t kMaxNesting = 16;
 constexpr std::size_t kMaxKeys = 256;
+constexpr std::size_t kMaxEntries = 1'000'000;  // of a list that is kept
 
 // The library's own builder can neither refuse a repeated key nor say where a value began.
 class Builder final : public nlohmann::json_sax<Json> {
  public:
-  Builder(std::string_view text, const std::string& name, const CaseTaker& take_case)
-      : text_(text), name_(name), take_case_(take_case), stream_(std::string(text)) {}
+  Builder(std::string text, const std::string& name, const CaseTaker& take_case)
+      : name_(name), take_case_(take_case), stream_(std::move(text)) {}
 
   JsonFile run() && {
     Json::sax_parse(stream_, this, Json::input_format_t::json, true, true);
@@ -45,11 +46,16 @@ class Builder final : public nlohmann::json_sax<Json> {
 
   bool key(string_t& key) override {
     auto& members = open_.back()->get_ref<Json::object_t&>();
-    if (members.count(key) > 0) refuse(fmt::format("key {} appears twice", quote(key)));
+    // A file's sections may be capitalised in any way.
+    const bool is_section = open_.size() == 1;
+    if (is_section) section_ = canonical_name(key);
+    if (std::ranges::any_of(members, [&](const auto& member) {
+          return is_section ? canonical_name(member.first) == section_ : member.first == key;
+        }))
+      refuse(fmt::format("key {} appears twice", quote(key)));
     if (members.size() == kMaxKeys) refuse(fmt::format("an object has over {} keys", kMaxKeys));
     if (members.size() == members.capacity()) grow(members);
     members.emplace_back(key, nullptr);
-    if (open_.size() == 1) section_ = canonical_name(key);
     return true;
   }
 
@@ -92,7 +98,11 @@ class Builder final : public nlohmann::json_sax<Json> {
 
   Json& next_place() {
     if (open_.empty()) return file_.root;
-    return open_.back()->is_array() ? open_.back()->emplace_back() : open_.back()->back();
+    Json& container = *open_.back();
+    if (!container.is_array()) return container.back();
+    if (container.size() == kMaxEntries)
+      refuse(fmt::format("a list has over {} entries", kMaxEntries));
+    return container.emplace_back();
   }
 
   bool put(Json value) {
@@ -109,14 +119,14 @@ class Builder final : public nlohmann::json_sax<Json> {
   int line() {
     const std::size_t read = stream_.rdbuf()->pubseekoff(0, std::ios::cur, std::ios::in);
     const std::size_t last = std::max(counted_ + 1, read) - 1;
-    line_ += static_cast<int>(std::ranges::count(text_.substr(counted_, last - counted_), '\n'));
+    line_ += static_cast<int>(
+        std::ranges::count(stream_.view().substr(counted_, last - counted_), '\n'));
     counted_ = last;
     return line_;
   }
 
   [[noreturn]] void refuse(const std::string& reason) { fail("{}:{}: {}", name_, line(), reason); }
 
-  std::string_view text_;
   const std::string& name_;
   const CaseTaker& take_case_;
   std::istringstream stream_;
@@ -135,12 +145,11 @@ std::string JsonFile::place_of_case(const std::string& name, const Json& entry,
   return fmt::format("{}:{}: cases[{}]", name, case_lines.at(index), index);
 }
 
-JsonFile parse_json(std::string_view text, const std::string& name, const CaseTaker& take_case) {
+JsonFile parse_json(std::string text, const std::string& name, const CaseTaker& take_case) {
   if (trim(text).empty()) fail("{} is empty", name);
   // The parser would take a NUL for the end of the file.
-  if (text.find('\0') != std::string_view::npos)
-    fail("{} is not UTF-8 text; save it as UTF-8", name);
-  return Builder(text, name, take_case).run();
+  if (text.find('\0') != std::string::npos) fail("{} is not UTF-8 text; save it as UTF-8", name);
+  return Builder(std::move(text), name, take_case).run();
 }
 
 }  // namespace opbench

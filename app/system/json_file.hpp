@@ -4,7 +4,6 @@
 #include <functional>
 #include <nlohmann/json.hpp>
 #include <string>
-#include <string_view>
 #include <vector>
 
 namespace opbench {
@@ -25,8 +24,7 @@ struct JsonFile {
 using CaseTaker = std::function<void(const nlohmann::ordered_json&, const std::string&)>;
 
 // Allows comments. Throws UsageError, naming the file and the line, also for a repeated key and
-// for nesting that no file of ours needs.
-JsonFile parse_json(std::string_view text, const std::string& name,
-                    const CaseTaker& take_case = {});
+// for nesting or lists that no file of ours needs.
+JsonFile parse_json(std::string text, const std::string& name, const CaseTaker& take_case = {});
 
 }  // namespace opbench

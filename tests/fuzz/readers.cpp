@@ -24,7 +24,9 @@ void use_shape(std::string_view text) {
 
 void use_spec(const std::string& path) {
   constexpr std::size_t kFewCases = 200;
-  std::vector<Case> cases = expand(read_spec(path), {}, kFewCases);
+  const Spec spec = read_spec(path);
+  if (count_cases(spec, {}) > kFewCases) fail("making so many cases would slow the search");
+  std::vector<Case> cases = expand(spec, {});
   remove_repeats(cases);
   for (const Case& test : cases) {
     for (const TensorType& type : test.op->tensor_types(test.problem)) {
