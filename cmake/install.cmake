@@ -23,8 +23,24 @@ install(DIRECTORY configs examples results DESTINATION ${CMAKE_INSTALL_DATADIR}/
   PATTERN ".*" EXCLUDE PATTERN __pycache__ EXCLUDE)
 install(FILES README.md CHANGELOG.md TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
-install(FILES app/cli/completion.bash RENAME opbench
+install(FILES app/cli/shells/opbench.bash RENAME opbench
   DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+install(FILES app/cli/shells/opbench.fish DESTINATION ${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d)
+# Debian's zsh reads the first under /usr, and the second under /usr/local as others do.
+foreach(folder vendor-completions site-functions)
+  install(FILES app/cli/shells/_opbench DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/${folder})
+endforeach()
+
+# The licences of what is compiled into the program, or carried beside it.
+set(licences ${CMAKE_INSTALL_DOCDIR}/licences)
+foreach(package libcli11 libeigen3 libfmt libhwy nlohmann-json3)
+  install(FILES /usr/share/doc/${package}-dev/copyright OPTIONAL DESTINATION ${licences}/${package})
+endforeach()
+file(GLOB wheels ${PROJECT_BINARY_DIR}/wheels/*.dist-info)
+foreach(wheel IN LISTS wheels)
+  cmake_path(GET wheel STEM LAST_ONLY package)
+  install(DIRECTORY ${wheel}/licenses/ DESTINATION ${licences}/${package})
+endforeach()
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/opbench)
 

@@ -26,12 +26,22 @@ if [[ -n ${OPBENCH_TEST_PYTHON:-} ]]; then
   opbench softmax --shape 9x50 --backend cpu --baseline torch --python "$OPBENCH_TEST_PYTHON"
 fi
 
-# shellcheck source=app/cli/completion.bash
+test -s "$prefix/share/doc/opbench/licences/libfmt/copyright" || test ! -d /usr/share/doc/libfmt-dev
+
+# shellcheck source=app/cli/shells/opbench.bash
 source "$prefix/share/bash-completion/completions/opbench"
 COMP_WORDS=(opbench check log_softmax_b)
 COMP_CWORD=2
 _opbench opbench
 test "${COMPREPLY[*]}" = log_softmax_backward
+if command -v fish; then
+  test "$(XDG_DATA_DIRS=$prefix/share fish -c 'complete -C "opbench softmax --device c"' | xargs)" = 'cpu cuda'
+fi
+if command -v zsh; then
+  # shellcheck disable=SC2016
+  test "$(zsh -fc 'compadd() { print -- ${(P)2}; }; words=(opbench --dtype b) CURRENT=3; source $1' - \
+    "$prefix/share/zsh/site-functions/_opbench")" = bf16
+fi
 
 cmake -S "$data/examples/library" -B consumer -G Ninja -DCMAKE_PREFIX_PATH="$prefix;${2:-}"
 cmake --build consumer

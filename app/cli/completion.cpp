@@ -4,25 +4,16 @@
 #include <set>
 
 #include "app/spec/keys.hpp"
-#include "reference/number_format.hpp"
 
 namespace opbench {
 namespace {
 
 using Texts = std::vector<std::string>;
 
-Texts values_of(const std::string& flag) {
-  if (flag == "--backend" || flag == "--device") return backend_kinds();
-  Texts values;
-  if (flag == "--dtype") {
-    for (const std::string& name : operator_names()) {
-      for (const Dtype dtype : find_operator(name).dtypes)
-        values.emplace_back(format_of(dtype).name);
-    }
-  }
-  const auto key =
-      std::ranges::find(case_keys(), flag, [](const Key& one) { return flag_of(one.name); });
-  return key == case_keys().end() || key->choices.empty() ? values : key->choices;
+Texts values_of(const CLI::Option& option) {
+  const auto key = std::ranges::find_if(
+      case_keys(), [&](const Key& one) { return option.check_name(flag_of(one.name)); });
+  return key == case_keys().end() ? Texts{} : key->choices;
 }
 
 Texts candidates(const CLI::App& app, std::span<char* const> words) {
@@ -35,8 +26,7 @@ Texts candidates(const CLI::App& app, std::span<char* const> words) {
   if (words.back()[0] == '-') return flags_of(*command);
   const CLI::Option* before =
       words.size() < 2 ? nullptr : command->get_option_no_throw(words[words.size() - 2]);
-  if (before != nullptr && before->get_expected_min() > 0)
-    return values_of(words[words.size() - 2]);
+  if (before != nullptr && before->get_expected_min() > 0) return values_of(*before);
   if (command->get_option_no_throw("op") != nullptr)
     std::ranges::copy(operator_names(), std::back_inserter(found));
   return found;

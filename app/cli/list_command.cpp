@@ -41,7 +41,7 @@ Rows operator_rows() {
 
 Rows device_rows() {
   Rows rows;
-  for (const std::string& kind : backend_kinds()) {
+  for (const std::string& kind : find_key("backend").choices) {
     if (kind == "auto") continue;
     for (int index = 0, count = 1; index < count; ++index) {
       const Worker worker({kind, index == 0 ? "" : std::to_string(index)});

@@ -155,6 +155,20 @@ Key tolerance_key(const std::string& name, double Tolerance::* part, const std::
           }};
 }
 
+const Texts& backend_kinds() {
+  static const Texts kinds{"auto", "cuda", "cpu", "mlu", "mlu-sim"};
+  return kinds;
+}
+
+Texts case_dtypes() {
+  std::set<Dtype> dtypes;
+  for (const Operator& op : registered<Operator>())
+    dtypes.insert(op.dtypes.begin(), op.dtypes.end());
+  Texts names;
+  for (const Dtype dtype : dtypes) names.emplace_back(format_of(dtype).name);
+  return names;
+}
+
 std::vector<Key> problem_keys() {
   return {
       {"op", KeyForm::swept, "OP", "The operator", true,
@@ -166,11 +180,12 @@ std::vector<Key> problem_keys() {
       {"dtype", KeyForm::swept, "TYPE",
        "f32 (default), f16 or bf16; integers where an operator has them", true,
        [](Case& c, Text t) { c.problem.dtype = parse_dtype(t); },
-       [](const Case& c) { return Texts{std::string(format_of(c.problem.dtype).name)}; }},
+       [](const Case& c) { return Texts{std::string(format_of(c.problem.dtype).name)}; },
+       case_dtypes()},
       {"backend", KeyForm::swept, "NAME",
        "auto (default), cuda, cuda:N, cuda:all, mlu, mlu-sim or cpu", true,
        [](Case& c, Text t) { c.backend = parse_backend(t); },
-       [](const Case& c) { return Texts{c.backend.text()}; }},
+       [](const Case& c) { return Texts{c.backend.text()}; }, backend_kinds()},
   };
 }
 
@@ -325,11 +340,6 @@ const Operator& find_operator(std::string_view name) {
       std::ranges::find(registered<Operator>(), canonical_name(name), &Operator::name);
   if (found != registered<Operator>().end()) return *found;
   throw UsageError(unknown_name("operator", name, operator_names()));
-}
-
-const std::vector<std::string>& backend_kinds() {
-  static const Texts kinds{"auto", "cuda", "cpu", "mlu", "mlu-sim"};
-  return kinds;
 }
 
 BackendName parse_backend(std::string_view text) {

@@ -56,7 +56,6 @@ const Key& find_key(std::string_view name);
 
 const Operator& find_operator(std::string_view name);
 std::vector<std::string> operator_names();
-const std::vector<std::string>& backend_kinds();
 BackendName parse_backend(std::string_view text);
 std::string attribute_text(const AttributeValue& value);
 std::string flag_of(std::string_view key);
