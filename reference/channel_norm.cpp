@@ -17,7 +17,6 @@ const std::vector<std::string>& names_of(const Problem& problem) {
 void validate(const Problem& problem) {
   if (problem.shape.size() < 2 || problem.shape.size() > 5)
     fail("{} takes 2 to 5 dimensions: a batch, channels, and up to three more", problem.op);
-  if (problem.attribute<double>("eps") < 0) fail("eps must not be negative");
   if (problem.attribute_or("out_scale", 1.0) == 0) fail("out_scale must not be 0");
   const ChannelLayout layout = channel_layout(problem);
   if (layout.channels == 0) fail("{} is undefined without channels", problem.op);
@@ -128,7 +127,7 @@ Operator describe(const std::string& name, const char* summary,
                               std::string("channels_first"),
                               "whether the channels are the second dimension or the last",
                               {"channels_first", "channels_last"}},
-                             {"eps", 1e-5, "added to the variance, inside the root"}},
+                             eps_attribute(1e-5)},
               .dtypes = {Dtype::f32, Dtype::f16, Dtype::bf16},
               .sizes = channel_sizes(),
               .extents = channel_extents(),

@@ -63,7 +63,6 @@ void reference(const Problem& problem, std::span<const HostTensor> tensors,
 std::vector<TensorType> tensor_types(const Problem& problem) {
   if (problem.shape.size() != 2 || element_count(problem.shape) == 0)
     fail("{} takes a shape of shards x channels, with at least one of each", problem.op);
-  if (problem.attribute<double>("eps") < 0) fail("eps must not be negative");
   std::vector<TensorType> types{{problem.shape}, {problem.shape}, {{problem.shape[0]}, Dtype::i32}};
   types.resize(kNames.size(), {{problem.shape[1]}});
   return types;
@@ -108,7 +107,7 @@ const Registration<Operator> registration({
                  .role = Role::output,
                  .help = kEach,
                  .overwrites = "running_var"}},
-    .attributes = {{"eps", 1e-5, "added to the variance, inside the root"},
+    .attributes = {eps_attribute(1e-5),
                    {"momentum", 0.1, "the weight of this batch in the running statistics"}},
     .dtypes = {Dtype::f32},
     .sizes = {numel_size(),

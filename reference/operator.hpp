@@ -56,12 +56,18 @@ struct AttributeInfo {
   std::vector<std::string> choices;  // for text
   // A default that depends on the shape. The fallback then only describes it.
   std::function<AttributeValue(const Problem&)> of_shape;
+  bool may_be_negative = true;
 
   [[nodiscard]] AttributeValue default_for(const Problem& problem) const {
     return of_shape ? of_shape(problem) : fallback;
   }
   [[nodiscard]] AttributeValue example() const { return default_for({.shape = {1}}); }
 };
+
+inline AttributeInfo eps_attribute(double fallback,
+                                   std::string help = "added to the variance, inside the root") {
+  return {.name = "eps", .fallback = fallback, .help = std::move(help), .may_be_negative = false};
+}
 
 // A size that a user's --call may name, and that `check` may be told about.
 struct SizeInfo {

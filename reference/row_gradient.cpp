@@ -60,7 +60,6 @@ void reference(const Problem& problem, std::span<const HostTensor> tensors,
 std::vector<TensorType> tensor_types(const Problem& problem) {
   const RowGradientProblem gradient = as_row_gradient(problem);
   if (gradient.cols == 0) fail("{} is undefined on rows of length 0", problem.op);
-  if (problem.attribute<double>("eps") < 0) fail("eps must not be negative");
   const Shape row(problem.shape.begin() + problem.attribute<std::int64_t>("axis"),
                   problem.shape.end());
   std::vector<TensorType> types;
@@ -126,7 +125,7 @@ Operator describe(const std::string& name, const char* summary, double eps) {
       .name = name,
       .summary = summary,
       .attributes = {{"axis", std::int64_t{-1}, "the first dimension of a row"},
-                     {"eps", eps, "for the statistics, where they are generated"},
+                     eps_attribute(eps, "for the statistics, where they are generated"),
                      {"param_dtype", std::string("same"), "the dtype of gamma", {"same", "f32"}},
                      output_mask(tensors)},
       .dtypes = {Dtype::f32, Dtype::f16, Dtype::bf16},

@@ -41,7 +41,6 @@ TensorType type_of(const std::string& tensor, const Problem& problem, const RowN
 std::vector<TensorType> tensor_types(const Problem& problem) {
   const RowNormProblem norm = as_row_norm(problem);
   if (norm.cols == 0) fail("{} is undefined on rows of length 0", problem.op);
-  if (norm.eps < 0) fail("eps must not be negative");
   if (norm.quantiser.code_dtype == Dtype::i4 && norm.cols % 2 != 0)
     fail("i4 packs two codes in a byte, so a row cannot have {} elements", norm.cols);
   if (problem.absent.contains("smooth") && !problem.absent.contains("smooth2"))
@@ -127,7 +126,7 @@ Operator describe(const std::string& name, const char* summary, double eps, cons
       .name = name,
       .summary = summary,
       .attributes = Attributes{{"axis", std::int64_t{-1}, "the first dimension of a row"},
-                               {"eps", eps, "added to the variance, inside the root"}} +
+                               eps_attribute(eps)} +
                     choice("param_dtype", "the dtype of gamma and beta", {"same", "f32"}) + own,
       .dtypes = {Dtype::f32, Dtype::f16, Dtype::bf16},
       .sizes = row_sizes(),

@@ -65,6 +65,10 @@ const Registration<Operator> logarithmic(describe("log_softmax",
 
 }  // namespace
 
+Values underflowing_exp(const Values& arguments) {
+  return (arguments < -700).select(0, arguments.exp());
+}
+
 Values exp_roundings(const Values& arguments) {
   return kFunctionRoundings + kExponentRoundings * arguments.abs();
 }
@@ -85,7 +89,7 @@ void softmax_reference(const Problem& problem, const HostTensor& x, std::size_t 
       // An absolute error in log y is the same relative error in y.
       const Values roundings = exp_roundings(log_y).colwise() + slice_roundings;
       if (softmax.kind == SoftmaxKind::log_softmax) return s.emit(sink, output, log_y, roundings);
-      const Values y = (log_y < -700).select(0, log_y.exp());  // Eigen's exp stops short of 0
+      const Values y = underflowing_exp(log_y);
       s.emit(sink, output, y, (y == 0).select(0, y * roundings));
     });
   });

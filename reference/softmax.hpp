@@ -10,6 +10,9 @@ namespace opbench {
 void softmax_reference(const Problem& problem, const HostTensor& x, std::size_t output,
                        const ReferenceSink& sink);
 
+// Eigen's exp stops short of 0.
+Values underflowing_exp(const Values& arguments);
+
 // The roundings of a fast exp at these arguments.
 Values exp_roundings(const Values& arguments);
 

@@ -31,7 +31,7 @@ void reference(const Problem& problem, std::span<const HostTensor> tensors,
     const SliceEstimate sum{count * average.value, count * average.error};
     slices.for_each([&](const Segment& g) {
       const Values y = g.read(tensors[kY]);
-      const Values p = is_log ? (y < -700).select(0, y.exp()) : y;  // Eigen's exp stops short of 0
+      const Values p = is_log ? underflowing_exp(y) : y;
       const Values first = g.read(tensors[kDy]) * (is_log ? g.constant(1) : y);
       const Values second = p.colwise() * sum.value;
       const Values roundings =

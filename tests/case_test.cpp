@@ -1,4 +1,5 @@
 #include "app/run/trial.hpp"
+#include "app/spec/keys.hpp"
 #include "app/spec/sweep.hpp"
 #include "reference/slices.hpp"
 #include "tests/support/backend_test.hpp"
@@ -75,6 +76,19 @@ TEST(NewOperator, GetsItsFlagsAndValidation) {
   EXPECT_THAT(refusal([] { case_from("scaled shape=4 dtype=f16"); }),
               HasSubstr("does not take f16"));
   EXPECT_THAT(refusal([] { case_from("scaled shape=4 without=x"); }), HasSubstr("optional input"));
+}
+
+TEST(Attributes, NoOperatorTakesANegativeEps) {
+  int refused = 0;
+  for (const std::string& name : operator_names()) {
+    if (std::ranges::count(find_operator(name).attributes, "eps", &AttributeInfo::name) == 0)
+      continue;
+    EXPECT_THAT(refusal([&] { case_from(name + " shape=4x32 eps=-1e-5"); }),
+                HasSubstr("eps must not be negative"))
+        << name;
+    ++refused;
+  }
+  EXPECT_GT(refused, 20);
 }
 
 TEST(NewOperator, IgnoresDefaultsForOtherOperators) {

@@ -138,6 +138,12 @@ void read_timeout(Case& test, Text text) {
   }
 }
 
+double parse_non_negative(const std::string& name, Text text) {
+  const double value = parse_real(name, text);
+  if (value < 0) fail("{} must not be negative", name);
+  return value;
+}
+
 Key tolerance_key(const std::string& name, double Tolerance::* part, const std::string& help) {
   return {name,
           KeyForm::swept,
@@ -145,8 +151,7 @@ Key tolerance_key(const std::string& name, double Tolerance::* part, const std::
           help,
           false,
           [name, part](Case& test, Text text) {
-            const double value = parse_real(name, text);
-            if (value < 0) fail("{} must not be negative", name);
+            const double value = parse_non_negative(name, text);
             if (!test.tolerance) test.tolerance.emplace();
             *test.tolerance.*part = value;
           },
@@ -274,7 +279,8 @@ AttributeValue parse_attribute(const AttributeInfo& info, Text text) {
   const AttributeValue like = info.example();
   if (std::holds_alternative<bool>(like)) return parse_bool(info.name, text);
   if (std::holds_alternative<std::int64_t>(like)) return parse_integer(info.name, text);
-  if (std::holds_alternative<double>(like)) return parse_real(info.name, text);
+  if (std::holds_alternative<double>(like))
+    return info.may_be_negative ? parse_real(info.name, text) : parse_non_negative(info.name, text);
   return info.choices[parse_choice(info.name, text, info.choices)];
 }
 
