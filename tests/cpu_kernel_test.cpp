@@ -7,6 +7,8 @@
 #include <hwy/targets.h>
 #include <omp.h>
 
+#include <cmath>
+#include <numeric>
 #include <string_view>
 
 #include "app/spec/keys.hpp"
@@ -14,6 +16,7 @@
 #include "kernels/channel_operators.hpp"
 #include "kernels/row_gradient_operators.hpp"
 #include "kernels/row_norm_operators.hpp"
+#include "reference/number_format.hpp"
 #include "tests/support/backend_test.hpp"
 
 namespace opbench::test {
@@ -45,9 +48,16 @@ TEST_P(CpuKernel, IsRightWithEachInstructionSetOfThisProcessor) {
   for (const auto target : hwy::SupportedAndGeneratedTargets()) {
     SCOPED_TRACE(hwy::TargetName(target));
     hwy::SetSupportedTargetsForTest(target);
-    for (const int queries : {1, 2, 7, 70})
-      expect_right(fmt::format(
-          "attention shape=1x2x{}x43 kv_len=700 v_dim=70 mask_type=bool dtype=f16", queries));
+    for (const int queries : {1, 2, 3, 7, 17, 40, 70}) {
+      for (const char* head :
+           {"43 v_dim=70 mask_type=bool dtype=f16", "72 v_dim=5 causal=bottom_right"})
+        expect_right(fmt::format("attention kv_len=700 shape=1x2x{}x{}", queries, head));
+    }
+    // A short row's last vector reaches into the next.
+    for (const char* op :
+         {"layer_norm", "layer_norm_backward", "add_rms_norm_dynamic_quant", "softmax"})
+      expect_right(fmt::format("{} shape=40x11", op),
+                   [](std::int64_t i) { return i % 77 == 11 ? NAN : noise(i); });
     for (const std::string& name : names) {
       for (int i = 0; i < 8; ++i) {
         // Even sizes suit two groups, and codes of four bits.
@@ -63,9 +73,32 @@ TEST_P(CpuKernel, IsRightWithEachInstructionSetOfThisProcessor) {
   }
 }
 
+// The bound would also pass a conversion that cuts bits off.
+TEST_P(CpuKernel, RoundsToNearestEvenWithEachInstructionSet) {
+  constexpr std::int64_t kPatterns = 65536;
+  for (const auto target : hwy::SupportedAndGeneratedTargets()) {
+    hwy::SetSupportedTargetsForTest(target);
+    for (const std::string dtype : {"f16", "bf16"}) {
+      const Case test = case_from("add_rms_norm shape=64x1024 dtype=" + dtype);
+      const std::vector<HostTensor> tensors = tensors_for(test);
+      auto* every_pattern = reinterpret_cast<std::uint16_t*>(tensors[0].data());
+      std::iota(every_pattern, every_pattern + kPatterns, std::uint16_t{0});
+      builtin_fault(test, tensors);  // y overflows, and only the sum matters
+      const HostTensor& sum = tensors[row_norm_operator(test.problem).index_of("x_sum")];
+      const HostTensor nearest(TensorType{{1}, test.problem.dtype});
+      for (std::int64_t i = 0; i < kPatterns; ++i) {
+        const double in_f32 = static_cast<float>(tensors[0].at(i) + tensors[1].at(i));
+        round_into(test.problem.dtype, {&in_f32, 1}, nearest.data());
+        ASSERT_TRUE(std::isnan(in_f32) ? std::isnan(sum.at(i)) : sum.at(i) == nearest.at(0))
+            << hwy::TargetName(target) << ' ' << dtype << ' ' << i;
+      }
+    }
+  }
+}
+
 TEST_P(CpuKernel, GivesTheSameBitsWithAnyNumberOfThreads) {
   for (const std::string line :
-       {"softmax shape=3x90000", "attention shape=1x3x2x40 kv_len=9000 causal=bottom_right",
+       {"softmax shape=300x900", "attention shape=1x3x2x40 kv_len=9000 causal=bottom_right",
         "layer_norm shape=300x700", "layer_norm_backward shape=700x300",
         "rms_norm_backward shape=5x70001", "group_norm_backward shape=300x60x9 num_groups=4",
         "softmax_backward shape=40x9x700 axis=1", "batch_norm shape=30x4x2500",

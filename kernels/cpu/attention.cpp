@@ -25,31 +25,36 @@ namespace {
 using std::int64_t;
 
 // Several blocks go through the keys together, so that each tile is read and widened once for all.
-template <int Vectors>
 class Team {
  public:
-  using Block = AttentionBlock<Vectors>;
-
   Team(const AttentionProblem& problem, const AttentionTensors& tensors, int64_t blocks)
-      : problem_(problem), tile_(problem, tensors) {
+      : problem_(problem),
+        tensors_(tensors),
+        k_(kTileKeys * problem.head_dim),
+        v_(kTileKeys * problem.v_dim) {
     for (int64_t i = 0; i < blocks; ++i) blocks_.emplace_back(problem, tensors);
   }
 
   void run(int64_t head, int64_t first_row) {
-    const int64_t count =
-        std::min<int64_t>(std::ssize(blocks_), ceil_div(problem_.rows() - first_row, Block::kRows));
+    const int64_t count = std::min<int64_t>(
+        std::ssize(blocks_), ceil_div(problem_.rows() - first_row, AttentionBlock::kRows));
     int64_t keys = 0;
     for (int64_t i = 0; i < count; ++i) {
-      blocks_[i].start(head, first_row + i * Block::kRows);
+      blocks_[i].start(head, first_row + i * AttentionBlock::kRows);
       keys = std::max(keys, blocks_[i].keys());
     }
     for (int64_t first = 0; first < keys; first += kTileKeys) {
       const int64_t length = std::min(kTileKeys, keys - first);
-      const float* k = tile_.keys(head, first, length);
-      const float* v = tile_.values(head, first, length);
+      const auto widen = [&](const void* tensor, int64_t size, FloatBuffer& to) {
+        read_run(tensor, problem_.dtype, (head * problem_.keys + first) * size, length * size,
+                 to.data());
+      };
+      widen(tensors_.k, problem_.head_dim, k_);
+      widen(tensors_.v, problem_.v_dim, v_);
       for (int64_t i = 0; i < count; ++i) {
         if (first < blocks_[i].keys())
-          blocks_[i].absorb(k, v, first, std::min(length, blocks_[i].keys() - first));
+          blocks_[i].absorb(k_.data(), v_.data(), first,
+                            std::min(length, blocks_[i].keys() - first));
       }
     }
     for (int64_t i = 0; i < count; ++i) blocks_[i].finish();
@@ -57,13 +62,14 @@ class Team {
 
  private:
   const AttentionProblem& problem_;
-  KeyTile tile_;
-  std::deque<Block> blocks_;
+  const AttentionTensors& tensors_;
+  FloatBuffer k_;
+  FloatBuffer v_;
+  std::deque<AttentionBlock> blocks_;
 };
 
-template <int Vectors>
 void run_blocks(const AttentionProblem& problem, const AttentionTensors& tensors) {
-  constexpr int64_t kRows = AttentionBlock<Vectors>::kRows;
+  constexpr int64_t kRows = AttentionBlock::kRows;
   constexpr double kFlopsOfAnElement = 32;  // in the time of one of a memory-bound operator
   const int threads = threads_for(std::llround(problem.flops() / kFlopsOfAnElement));
   const int64_t blocks = ceil_div(problem.rows(), kRows);
@@ -73,7 +79,7 @@ void run_blocks(const AttentionProblem& problem, const AttentionTensors& tensors
   const int64_t tasks = problem.heads() * teams;
   std::atomic<int64_t> next = 0;
   parallel_ranges(tasks, threads, [&](Range) HWY_ATTR {
-    Team<Vectors> team(problem, tensors, together);
+    Team team(problem, tensors, together);
     // The last rows first, as a causal rule gives them the most keys.
     for (int64_t task = next++; task < tasks; task = next++)
       team.run(task / teams, (teams - 1 - task % teams) * together * kRows);
@@ -81,20 +87,16 @@ void run_blocks(const AttentionProblem& problem, const AttentionTensors& tensors
 }
 
 std::vector<AttentionRow> rows_through(const AttentionProblem& problem,
-                                       const AttentionTensors& tensors, KeyTile& tile, int64_t head,
-                                       Range keys) {
+                                       const AttentionTensors& tensors, int64_t head, Range keys) {
   std::vector<AttentionRow> rows;
   rows.reserve(problem.rows());
   for (int64_t row = 0; row < problem.rows(); ++row) rows.emplace_back(problem, tensors, head, row);
   // A tile should stay in the first cache for all the rows.
-  const int64_t step =
-      std::clamp<int64_t>(8192 / (problem.head_dim + problem.v_dim), 16, kTileKeys);
-  for (int64_t first = keys.begin; first < keys.end; first += step) {
-    const int64_t count = std::min(step, keys.end - first);
-    const float* k = tile.keys(head, first, count);
-    const float* v = tile.values(head, first, count);
-    for (AttentionRow& row : rows) row.absorb(k, v, first, count);
-  }
+  constexpr int64_t kTileBytes = 32768;
+  const int64_t key_bytes = (problem.head_dim + problem.v_dim) * size_of(problem.dtype);
+  const int64_t step = std::clamp<int64_t>(kTileBytes / key_bytes / 16 * 16, 16, kTileKeys);
+  for (int64_t first = keys.begin; first < keys.end; first += step)
+    AttentionRow::absorb(rows.data(), problem.rows(), {first, std::min(first + step, keys.end)});
   return rows;
 }
 
@@ -106,9 +108,8 @@ void run_rows(const AttentionProblem& problem, const AttentionTensors& tensors) 
   parallel_ranges(problem.heads() * splits,
                   threads_for(problem.heads() * keys * (problem.head_dim + problem.v_dim)),
                   [&](Range tasks) HWY_ATTR {
-                    KeyTile tile(problem, tensors);
                     for (int64_t task = tasks.begin; task < tasks.end; ++task) {
-                      auto rows = rows_through(problem, tensors, tile, task / splits,
+                      auto rows = rows_through(problem, tensors, task / splits,
                                                share_of(keys, splits, task % splits));
                       if (splits > 1) {
                         parts[task] = std::move(rows);
@@ -127,9 +128,9 @@ void run_rows(const AttentionProblem& problem, const AttentionTensors& tensors) 
 }
 
 void run_attention(const AttentionProblem& problem, const AttentionTensors& tensors) {
-  if (problem.rows() <= kLanes / 4) return run_rows(problem, tensors);
-  if (problem.rows() <= kMostQueryVectors * kLanes / 2) return run_blocks<1>(problem, tensors);
-  run_blocks<kMostQueryVectors>(problem, tensors);
+  // Summing across lanes costs the same for any head, so only a wide one repays it for more rows.
+  const int64_t few_rows = problem.head_dim >= 4 * kLanes ? kLanes / 2 : kLanes / 4;
+  (problem.rows() <= few_rows ? run_rows : run_blocks)(problem, tensors);
 }
 
 double flops_per_us() {

@@ -4,6 +4,7 @@
 
 namespace opbench::cpu {
 
+// Each thread allocates a few tiles of its own.
 void attention(const AttentionProblem& problem, const AttentionTensors& tensors);
 
 // Of one core, on products that stay in its registers.

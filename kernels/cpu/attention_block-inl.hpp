@@ -11,8 +11,8 @@
 
 #include <cfloat>
 #include <cmath>
-#include <vector>
 
+#include "kernels/cpu/across-inl.hpp"
 #include "kernels/cpu/attention_keys-inl.hpp"
 #include "kernels/cpu/exp-inl.hpp"
 
@@ -57,100 +57,138 @@ HWY_INLINE void multiply(const Strided& a, std::int64_t rows, const float* b, st
 }
 
 // Some rows of q on their way through the keys.
-template <int Vectors>
 class AttentionBlock {
  public:
-  static constexpr std::int64_t kRows = Vectors * kLanes;
+  static constexpr std::int64_t kRows = kMostQueryVectors * kLanes;
 
   AttentionBlock(const AttentionProblem& problem, const AttentionTensors& tensors)
       : problem_(problem),
         tensors_(tensors),
-        storage_((problem.head_dim + problem.v_dim + kTileKeys + 1) * kRows) {
-    void* start = storage_.data();
-    std::size_t room = storage_.size() * sizeof(float);
-    queries_ = static_cast<float*>(std::align(kLanes * sizeof(float), 1, start, room));
-    results_ = queries_ + problem.head_dim * kRows;
-    scores_ = results_ + problem.v_dim * kRows;
-  }
+        queries_(round_up(problem.head_dim, kLanes) * widest()),
+        results_(round_up(problem.v_dim, kLanes) * widest()),
+        scores_(kTileKeys * widest()) {}
 
   void start(std::int64_t head, std::int64_t first_row) {
     head_ = head;
     first_row_ = first_row;
     rows_ = std::min(kRows, problem_.rows() - first_row);
-    std::fill(queries_, scores_, 0.0F);
+    width_ = round_up(rows_, kLanes);
+    spread(0, results_.data(), problem_.v_dim * width_);
     max_.fill(-FLT_MAX);
     sum_.fill(0);
-    std::array<float, kLanes> run{};
-    for (std::int64_t row = 0; row < rows_; ++row) {
-      visible_[row] = problem_.visible_keys((first_row + row) % problem_.queries);
-      for_each_vector(problem_.head_dim, [&](std::int64_t first, std::int64_t count) {
-        read_run(tensors_.q, problem_.dtype, offset_of(row) * problem_.head_dim + first, count,
-                 run.data());
-        for (std::int64_t i = 0; i < count; ++i) queries_[(first + i) * kRows + row] = run[i];
-      });
+    for (std::int64_t row = 0, query = first_row % problem_.queries; row < rows_; ++row) {
+      visible_[row] = problem_.visible_keys(query);
+      if (++query == problem_.queries) query = 0;
     }
-    keys_ = *std::max_element(visible_.begin(), visible_.begin() + rows_);
+    const auto [fewest, most] = std::minmax_element(visible_.begin(), visible_.begin() + rows_);
+    fewest_keys_ = *fewest;
+    keys_ = *most;
+    for_each_square(
+        tensors_.q, problem_.head_dim, [&](const auto& from, const Square& at) OPBENCH_INLINED {
+          std::array<Floats, kLanes> square;
+          for (std::int64_t i = 0; i < kLanes; ++i)
+            square[i] = i < at.rows ? from(i * problem_.head_dim, at.columns) : splat(0);
+          transpose(square);
+          float* to = queries_.data() + at.column * width_ + at.row;
+          for (std::int64_t i = 0; i < kLanes; ++i) put(square[i], to + i * width_);
+        });
   }
 
   [[nodiscard]] std::int64_t keys() const { return keys_; }
 
   // k and v hold `count` keys from `first` on, in f32.
-  void absorb(const float* k, const float* v, std::int64_t first, std::int64_t count) {
+  template <int Vectors = kMostQueryVectors>
+  HWY_NOINLINE void absorb(const float* k, const float* v, std::int64_t first, std::int64_t count) {
+    constexpr std::int64_t kWidth = Vectors * kLanes;
+    if constexpr (Vectors > 1) {
+      if (width_ < kWidth) return absorb<Vectors - 1>(k, v, first, count);
+    }
+    float* const scores = scores_.data();
+    float* const results = results_.data();
     const auto scale = static_cast<float>(problem_.scale);
     // A padding mask is the same for all rows, and is added as the scores are made.
-    const bool shares_mask = problem_.mask_strides.query == 0 &&
-                             (problem_.mask_strides.head == 0 || problem_.group == 1);
+    const bool shares_mask = problem_.mask == MaskType::none ||
+                             (problem_.mask_strides.query == 0 &&
+                              (problem_.mask_strides.head == 0 || problem_.group == 1));
     std::array<float, kTileKeys> shared{};
     if (shares_mask)
       add_mask(problem_, tensors_.mask, head_, first_row_, {shared.data(), 1, first, count});
-    multiply<Vectors>({k, problem_.head_dim, 1}, count, queries_, problem_.head_dim,
+    multiply<Vectors>({k, problem_.head_dim, 1}, count, queries_.data(), problem_.head_dim,
                       [&](std::int64_t key, int vector, Floats sum) OPBENCH_INLINED {
                         put(hn::MulAdd(sum, splat(scale), splat(shared[key])),
-                            scores_ + key * kRows + vector * kLanes);
+                            scores + key * kWidth + vector * kLanes);
                       });
-    for (std::int64_t row = 0; row < rows_; ++row) {
-      const RowScores own{scores_ + row, kRows, first, count};
+    const bool rows_differ = !shares_mask || fewest_keys_ < first + count;
+    for (std::int64_t row = 0; rows_differ && row < rows_; ++row) {
+      const RowScores own{scores + row, kWidth, first, count};
       if (!shares_mask && visible_[row] > first)
         add_mask(problem_, tensors_.mask, head_, first_row_ + row, own);
       hide_keys_from(visible_[row], own);
     }
     std::array<Floats, Vectors> corrections;
     for (int vector = 0; vector < Vectors; ++vector)
-      corrections[vector] = weigh(vector * kLanes, count);
-    multiply<Vectors>({v, 1, problem_.v_dim}, problem_.v_dim, scores_, count,
+      corrections[vector] = weigh<kWidth>(vector * kLanes, count);
+    multiply<Vectors>({v, 1, problem_.v_dim}, problem_.v_dim, scores, count,
                       [&](std::int64_t column, int vector, Floats sum) OPBENCH_INLINED {
-                        float* result = results_ + column * kRows + vector * kLanes;
+                        float* result = results + column * kWidth + vector * kLanes;
                         put(hn::MulAdd(get(result), corrections[vector], sum), result);
                       });
   }
 
   void finish() const {
-    std::array<float, kLanes> run{};
-    for (std::int64_t row = 0; row < rows_; ++row) {
-      const float share = sum_[row] == 0 ? 0 : 1 / sum_[row];
-      for_each_vector(problem_.v_dim, [&](std::int64_t first, std::int64_t count) {
-        for (std::int64_t i = 0; i < count; ++i)
-          run[i] = results_[(first + i) * kRows + row] * share;
-        write_run(run.data(), count, tensors_.y, problem_.dtype,
-                  offset_of(row) * problem_.v_dim + first);
-      });
-    }
+    for_each_square(
+        tensors_.y, problem_.v_dim, [&](const auto& to, const Square& at) OPBENCH_INLINED {
+          const Floats sum = get(&sum_[at.row]);
+          const Floats share = hn::IfThenZeroElse(hn::Eq(sum, splat(0)), hn::Div(splat(1), sum));
+          const float* from = results_.data() + at.column * width_ + at.row;
+          std::array<Floats, kLanes> square;
+          for (std::int64_t i = 0; i < kLanes; ++i)
+            square[i] = hn::Mul(get(from + i * width_), share);
+          transpose(square);
+          for (std::int64_t i = 0; i < at.rows; ++i)
+            to.write(square[i], i * problem_.v_dim, at.columns);
+        });
   }
 
  private:
-  [[nodiscard]] std::int64_t offset_of(std::int64_t row) const {
-    return head_ * problem_.rows() + first_row_ + row;
+  // Of the block's rows in q or y: a vector's lanes each way, or what is left.
+  struct Square {
+    std::int64_t row;
+    std::int64_t rows;
+    std::int64_t column;
+    std::int64_t columns;
+  };
+
+  [[nodiscard]] std::int64_t widest() const {
+    return std::min(kRows, round_up(problem_.rows(), kLanes));
+  }
+
+  // Calls visit(a cursor at its corner, the square).
+  template <class Visit>
+  HWY_INLINE void for_each_square(const void* tensor, std::int64_t columns,
+                                  const Visit& visit) const {
+    const std::int64_t first_row = head_ * problem_.rows() + first_row_;
+    const std::int64_t ahead = 2 * kLanes * columns * size_of(problem_.dtype);
+    with_float_storage(problem_.dtype, [&]<class Storage>(Storage) OPBENCH_INLINED {
+      for (std::int64_t row = 0; row < rows_; row += kLanes) {
+        for (std::int64_t column = 0; column < columns; column += kLanes)
+          visit(Cursor<Storage>(tensor, (first_row + row) * columns + column, ahead),
+                Square{row, std::min(kLanes, rows_ - row), column,
+                       std::min(kLanes, columns - column)});
+      }
+    });
   }
 
   // Turns a vector of rows' scores into weights, and gives the factor for what came before them.
-  Floats weigh(std::int64_t lane, std::int64_t count) {
+  template <std::int64_t Width>
+  HWY_INLINE Floats weigh(std::int64_t lane, std::int64_t count) {
+    float* const scores = scores_.data() + lane;
     const Floats before = get(&max_[lane]);
     Floats max = before;
-    for (std::int64_t key = 0; key < count; ++key)
-      max = hn::Max(max, get(scores_ + key * kRows + lane));
+    for (std::int64_t key = 0; key < count; ++key) max = hn::Max(max, get(scores + key * Width));
     Floats sum = splat(0);
     for (std::int64_t key = 0; key < count; ++key) {
-      float* score = scores_ + key * kRows + lane;
+      float* score = scores + key * Width;
       const Floats weight = exp_nonpositive(hn::Sub(get(score), max));
       put(weight, score);
       sum = hn::Add(sum, weight);
@@ -163,13 +201,14 @@ class AttentionBlock {
 
   const AttentionProblem& problem_;
   const AttentionTensors& tensors_;
-  std::vector<float> storage_;
-  float* queries_;  // these three have a row for each dimension, column or key
-  float* results_;
-  float* scores_;
+  FloatBuffer queries_;  // these three have `width_` values for each dimension, column or key
+  FloatBuffer results_;
+  FloatBuffer scores_;
   std::int64_t head_ = 0;
   std::int64_t first_row_ = 0;
   std::int64_t rows_ = 0;
+  std::int64_t width_ = 0;
+  std::int64_t fewest_keys_ = 0;
   std::int64_t keys_ = 0;
   std::array<std::int64_t, kRows> visible_{};
   std::array<float, kRows> max_{};

@@ -6,7 +6,7 @@
 #define OPBENCH_CPU_ATTENTION_KEYS
 #endif
 
-// What both attention kernels do with a tile of keys before their own arithmetic.
+// What both attention kernels do with a tile of scores.
 
 #include <cmath>
 #include <vector>
@@ -19,32 +19,19 @@ namespace opbench::cpu::HWY_NAMESPACE {
 
 inline constexpr std::int64_t kTileKeys = 96;
 
-// Some keys and their values, in f32.
-class KeyTile {
+// Zeros at first, in whole cache lines.
+class FloatBuffer {
  public:
-  KeyTile(const AttentionProblem& problem, const AttentionTensors& tensors)
-      : problem_(problem), tensors_(tensors) {}
+  explicit FloatBuffer(std::int64_t count) : lines_(ceil_div(count, 16)) {}
 
-  const float* keys(std::int64_t head, std::int64_t first, std::int64_t count) {
-    return widened(tensors_.k, head * problem_.keys + first, count, problem_.head_dim, k_);
-  }
-  const float* values(std::int64_t head, std::int64_t first, std::int64_t count) {
-    return widened(tensors_.v, head * problem_.keys + first, count, problem_.v_dim, v_);
-  }
+  [[nodiscard]] float* data() { return reinterpret_cast<float*>(lines_.data()); }
+  [[nodiscard]] const float* data() const { return reinterpret_cast<const float*>(lines_.data()); }
 
  private:
-  const float* widened(const void* tensor, std::int64_t first, std::int64_t count,
-                       std::int64_t width, std::vector<float>& buffer) const {
-    if (problem_.dtype == Dtype::f32) return static_cast<const float*>(tensor) + first * width;
-    if (std::ssize(buffer) < count * width + kLanes) buffer.resize(count * width + kLanes);
-    read_run(tensor, problem_.dtype, first * width, count * width, buffer.data());
-    return buffer.data();
-  }
-
-  const AttentionProblem& problem_;
-  const AttentionTensors& tensors_;
-  std::vector<float> k_;
-  std::vector<float> v_;
+  struct alignas(64) Line {
+    std::array<float, 16> values;
+  };
+  std::vector<Line> lines_;
 };
 
 // One row's scores for `count` keys from `first` on.

@@ -6,18 +6,25 @@
 #define OPBENCH_CPU_ATTENTION_ROW
 #endif
 
-// For queries too few to fill a vector's lanes: one row of q, with vectors along the head.
+// For queries too few to fill a vector's lanes: vectors run along the head, and a few rows of q
+// share each that is read from k and v.
 
 #include <cfloat>
 #include <utility>
 
+#include "kernels/cpu/across-inl.hpp"
 #include "kernels/cpu/attention_keys-inl.hpp"
 #include "kernels/cpu/exp-inl.hpp"
 #include "kernels/cpu/moments-inl.hpp"
+#include "kernels/range.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace opbench::cpu::HWY_NAMESPACE {
 
+// As many as leave registers for a batch of sums each.
+inline constexpr int kMostRowsAtOnce = kLanes == 16 ? 4 : 2;
+
+// One row of q on its way through the keys.
 class AttentionRow {
  public:
   AttentionRow(const AttentionProblem& problem, const AttentionTensors& tensors, std::int64_t head,
@@ -26,31 +33,25 @@ class AttentionRow {
         tensors_(&tensors),
         head_(head),
         row_(row),
-        query_(problem.head_dim + kLanes),
-        result_(problem.v_dim + kBatchSize * kLanes) {
+        query_(problem.head_dim),
+        result_(round_up(problem.v_dim, kBatchSize * kLanes)) {
     read_run(tensors.q, problem.dtype, place() * problem.head_dim, problem.head_dim, query_.data());
   }
 
-  // k and v hold `count` keys from `first` on.
-  HWY_NOINLINE void absorb(const float* k, const float* v, std::int64_t first, std::int64_t count) {
-    std::array<float, kTileKeys> scores;
-    spread(-INFINITY, scores.data(), kTileKeys);
-    score(k, count, scores.data());
-    const RowScores own{scores.data(), 1, first, count};
-    add_mask(*problem_, tensors_->mask, head_, row_, own);
-    hide_keys_from(problem_->visible_keys(row_ % problem_->queries), own);
-
-    Floats max = splat(max_);
-    for (std::int64_t i = 0; i < kTileKeys; i += kLanes) max = hn::Max(max, get(&scores[i]));
-    max = hn::MaxOfLanes(kFloats, max);
-    Floats sum = splat(0);
-    for (std::int64_t i = 0; i < kTileKeys; i += kLanes) {
-      put(exp_nonpositive(hn::Sub(get(&scores[i]), max)), &scores[i]);
-      sum = add(sum, get(&scores[i]));
+  // Takes `count` neighbouring rows through no more than a tile of keys.
+  template <int Rows = kMostRowsAtOnce>
+  static HWY_NOINLINE void absorb(AttentionRow* rows, std::int64_t count, Range keys) {
+    for (; count >= Rows; count -= Rows, rows += Rows) {
+      with_float_storage(rows->problem_->dtype, [&]<class Storage>(Storage) OPBENCH_INLINED {
+        std::array<Weights, Rows> weights;
+        multiply_by_keys<Storage, Rows>(rows, keys, weights);
+        for (int row = 0; row < Rows; ++row) rows[row].weigh(keys, weights[row]);
+        add_values<Storage, Rows>(rows, keys, weights);
+      });
     }
-    const float correction = raise_to(hn::GetLane(max));
-    sum_ += sum_of_lanes(sum);
-    add_values(v, count, scores.data(), correction);
+    if constexpr (Rows > 1) {
+      if (count > 0) absorb<Rows / 2>(rows, count, keys);
+    }
   }
 
   // Takes in the same row's work on other keys.
@@ -60,18 +61,31 @@ class AttentionRow {
     const float other_share = other.raise_to(max);
     sum_ += other.sum_;
     for (std::int64_t i = 0; i < problem_->v_dim; ++i)
-      result_[i] = result_[i] * own_share + other.result_[i] * other_share;
+      result_.data()[i] = result_.data()[i] * own_share + other.result_.data()[i] * other_share;
   }
 
   void finish() {
     const float share = sum_ == 0 ? 0 : 1 / sum_;
-    for (float& value : result_) value *= share;
+    for (std::int64_t i = 0; i < problem_->v_dim; ++i) result_.data()[i] *= share;
     write_run(result_.data(), problem_->v_dim, tensors_->y, problem_->dtype,
               place() * problem_->v_dim);
   }
 
  private:
+  struct Weights {
+    alignas(64) std::array<float, kTileKeys> of_keys;
+    float of_earlier_result;
+  };
+
   [[nodiscard]] std::int64_t place() const { return head_ * problem_->rows() + row_; }
+
+  // At the first of the keys, in k or v. It fetches as many keys that follow.
+  template <class Storage>
+  [[nodiscard]] HWY_INLINE Cursor<Storage> cursor(const void* tensor, std::int64_t size,
+                                                  Range keys) const {
+    return {tensor, (head_ * problem_->keys + keys.begin) * size,
+            keys.size() * size * size_of(problem_->dtype)};
+  }
 
   // Gives the factor for the result so far.
   HWY_INLINE float raise_to(float max) {
@@ -80,35 +94,81 @@ class AttentionRow {
     return correction;
   }
 
-  HWY_INLINE void score(const float* k, std::int64_t count, float* scores) const {
-    const std::int64_t size = problem_->head_dim;
-    const auto scale = static_cast<float>(problem_->scale);
-    const float* query = query_.data();
-    for (std::int64_t key = 0; key < count; ++key) {
-      const Cursor<F32Storage> from(k, key * size);
-      Floats sum = splat(0);
-      for_each_vector(size, [&](std::int64_t i, std::int64_t available) OPBENCH_INLINED {
-        sum = hn::MulAdd(from(i, available), get(query + i), sum);
-      });
-      scores[key] = sum_of_lanes(sum) * scale;
+  template <class Storage, int Rows>
+  static HWY_INLINE void multiply_by_keys(const AttentionRow* rows, Range keys,
+                                          std::array<Weights, Rows>& products) {
+    const std::int64_t size = rows->problem_->head_dim;
+    const Cursor<Storage> k = rows->cursor<Storage>(rows->tensors_->k, size, keys);
+    std::array<const float*, Rows> queries;
+    for (int row = 0; row < Rows; ++row) queries[row] = rows[row].query_.data();
+    for (std::int64_t first = 0; first < keys.size(); first += kLanes) {
+      const std::int64_t count = std::min(kLanes, keys.size() - first);
+      std::array<VectorArray<kLanes>, Rows> lanes;
+      for (std::int64_t key = 0; key < count; ++key) {
+        std::array<Floats, Rows> sums;
+        sums.fill(splat(0));
+        for_each_vector(size, [&](std::int64_t i, std::int64_t available) OPBENCH_INLINED {
+          const Floats part = k((first + key) * size + i, available);
+          for (int row = 0; row < Rows; ++row)
+            sums[row] = hn::MulAdd(part, get(queries[row] + i), sums[row]);
+        });
+        for (int row = 0; row < Rows; ++row) lanes[row].set(key, sums[row]);
+      }
+#pragma GCC unroll 1
+      for (int row = 0; row < Rows; ++row)
+        put(combine_each<add>(lanes[row], 0, count), &products[row].of_keys[first]);
     }
   }
 
-  HWY_INLINE void add_values(const float* v, std::int64_t count, const float* weights,
-                             float correction) {
-    const std::int64_t size = problem_->v_dim;
+  // From the products of q and k.
+  HWY_NOINLINE void weigh(Range keys, Weights& weights) {
+    float* scores = weights.of_keys.data();
+    const std::int64_t count = keys.size();
+    const Floats scale = splat(static_cast<float>(problem_->scale));
+    for (std::int64_t i = 0; i < count; i += kLanes)
+      put(hn::IfThenElse(hn::FirstN(kFloats, count - i), hn::Mul(get(scores + i), scale),
+                         splat(-INFINITY)),
+          scores + i);
+    const RowScores own{scores, 1, keys.begin, count};
+    add_mask(*problem_, tensors_->mask, head_, row_, own);
+    hide_keys_from(visible_, own);
+
+    Floats max = splat(max_);
+    for (std::int64_t i = 0; i < count; i += kLanes) max = hn::Max(max, get(scores + i));
+    max = hn::MaxOfLanes(kFloats, max);
+    Floats sum = splat(0);
+    for (std::int64_t i = 0; i < count; i += kLanes) {
+      put(exp_nonpositive(hn::Sub(get(scores + i), max)), scores + i);
+      sum = add(sum, get(scores + i));
+    }
+    weights.of_earlier_result = raise_to(hn::GetLane(max));
+    sum_ += sum_of_lanes(sum);
+  }
+
+  template <class Storage, int Rows>
+  static HWY_INLINE void add_values(AttentionRow* rows, Range keys,
+                                    const std::array<Weights, Rows>& weights) {
+    const std::int64_t size = rows->problem_->v_dim;
+    const Cursor<Storage> v = rows->cursor<Storage>(rows->tensors_->v, size, keys);
     const auto add_columns = [&](std::int64_t first, std::int64_t width) OPBENCH_INLINED {
-      Batch sums = make_batch([](int) OPBENCH_INLINED { return splat(0); });
-      for (std::int64_t key = 0; key < count; ++key) {
-        const Cursor<F32Storage> from(v, key * size + first);
-        sums = make_batch([&](int i) OPBENCH_INLINED {
-          if (i * kLanes >= width) return sums[i];
-          return hn::MulAdd(from(i * kLanes, width - i * kLanes), splat(weights[key]), sums[i]);
+      std::array<Batch, Rows> sums;
+      sums.fill(make_batch([](int) OPBENCH_INLINED { return splat(0); }));
+      for (std::int64_t key = 0; key < keys.size(); ++key) {
+        const Batch values = make_batch([&](int i) OPBENCH_INLINED {
+          return i * kLanes < width ? v(key * size + first + i * kLanes, width - i * kLanes)
+                                    : splat(0);
         });
+        for (int row = 0; row < Rows; ++row) {
+          const Floats weight = splat(weights[row].of_keys[key]);
+          sums[row] = make_batch(
+              [&](int i) OPBENCH_INLINED { return hn::MulAdd(values[i], weight, sums[row][i]); });
+        }
       }
-      float* result = &result_[first];
-      for (int i = 0; i < kBatchSize; ++i, result += kLanes)
-        put(hn::MulAdd(get(result), splat(correction), sums[i]), result);
+      for (int row = 0; row < Rows; ++row) {
+        float* result = rows[row].result_.data() + first;
+        for (int i = 0; i < kBatchSize; ++i, result += kLanes)
+          put(hn::MulAdd(get(result), splat(weights[row].of_earlier_result), sums[row][i]), result);
+      }
     };
     constexpr std::int64_t kWidth = kBatchSize * kLanes;
     std::int64_t first = 0;
@@ -120,8 +180,9 @@ class AttentionRow {
   const AttentionTensors* tensors_;
   std::int64_t head_;
   std::int64_t row_;
-  std::vector<float> query_;
-  std::vector<float> result_;
+  std::int64_t visible_ = problem_->visible_keys(row_ % problem_->queries);
+  FloatBuffer query_;
+  FloatBuffer result_;
   float max_ = -FLT_MAX;
   float sum_ = 0;
 };

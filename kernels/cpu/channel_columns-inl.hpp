@@ -228,7 +228,8 @@ class ChannelColumns {
             total(&seconds_[at], width) + rows * of_means.squares};
   }
 
-  void lay_out_coefficients(const ChannelPiece& piece, Range channels, int64_t repeats) {
+  HWY_FLATTEN void lay_out_coefficients(const ChannelPiece& piece, Range channels,
+                                        int64_t repeats) {
     for_each_slice(piece, channels,
                    [&](int64_t index, int64_t slice, int64_t at, int64_t width) OPBENCH_INLINED {
                      const Coefficients by =

@@ -29,6 +29,16 @@ class ChannelRuns {
   HWY_NOINLINE void reduce(const ChannelPiece& piece) const {
     for_each_slice(piece, [&](int64_t index, int64_t slice, int64_t first) HWY_ATTR {
       ChannelSums total;
+      // A norm weighs all its channels alike, so it takes whole neighbours as one run.
+      if (!Steps::kIsGradient && !layout_.across_batch &&
+          piece.positions.size() == layout_.spatial) {
+        const int64_t length = layout_.slice_length();
+        for (int64_t done = 0; done < length; done += kChannelTile)
+          total.join(
+              sums_of({slice * length + done, std::min(kChannelTile, length - done)}, slice));
+        piece.sums[index] = total;
+        return;
+      }
       for (int64_t channel = first; channel < first + layout_.group; ++channel) {
         ChannelSums own;
         for_each_run(piece, channel, kChannelTile,

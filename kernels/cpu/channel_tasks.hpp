@@ -11,7 +11,6 @@ namespace opbench::cpu {
 
 inline constexpr std::int64_t kChannelTile = 2048;  // elements that are worked on at a time
 inline constexpr std::int64_t kRowsInF32 = 256;     // then sums go on in f64
-inline constexpr std::int64_t kLongRun = 256;
 
 // A norm's count, mean and squares, or a gradient's sums of dy and of dy * (x - centre) in the
 // places of the last two.
@@ -34,6 +33,7 @@ struct ChannelPiece {
 struct ChannelTasks {
   static constexpr std::int64_t kEnough = 64;
   static constexpr std::int64_t kFewRows = 4;
+  static constexpr std::int64_t kLongRun = 64;
   static constexpr std::int64_t kLongLoneRun = 1024;  // whose neighbours belong to other slices
 
   ChannelLayout layout;
@@ -91,7 +91,7 @@ inline constexpr std::int64_t kLargestLot = 4096;
 inline bool goes_in_lots(const ChannelProblem& problem) {
   const ChannelLayout& layout = problem.layout;
   const std::int64_t sample = layout.spatial * layout.channels;
-  const bool is_small = layout.channels < 16 ? layout.spatial < kLongRun : sample < kLongRun;
+  const bool is_small = (layout.channels < 16 ? layout.spatial : sample) < kLargestLot / 16;
   return problem.is_gradient() && problem.step != ChannelStep::norm_gradient && is_small;
 }
 

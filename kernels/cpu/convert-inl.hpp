@@ -42,11 +42,14 @@ struct Bf16 {
   }
 
   static HWY_INLINE HalfBits narrow(Floats value) {
+    const Ints bits = as_bits(value);
+    const Ints half = hn::IfThenElse(hn::TestBit(bits, splat_bits(0x10000)), splat_bits(0x8000),
+                                     splat_bits(0x7FFF));
     // Rounding could carry out of a NaN's payload.
-    const Floats safe = hn::IfThenElse(hn::IsNaN(value), from_bits(splat_bits(0x7FC00000)), value);
-    const hn::Rebind<std::int16_t, FloatTag> signed_half;
-    return hn::BitCast(kHalfBits,
-                       hn::DemoteTo(signed_half, shift_right_to_nearest_even<16>(as_bits(safe))));
+    const Floats rounded = hn::IfThenElse(hn::IsNaN(value), from_bits(splat_bits(0x7FC00000)),
+                                          from_bits(hn::Add(bits, half)));
+    return hn::TruncateTo(
+        kHalfBits, hn::ShiftRight<16>(hn::BitCast(hn::RebindToUnsigned<FloatTag>(), rounded)));
   }
 };
 

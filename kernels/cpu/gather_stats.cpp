@@ -18,7 +18,8 @@ namespace {
 constexpr int64_t kGatherStrip = 256;
 
 // All channels have the same counts. With those kept apart, the compiler vectorises the joining.
-void gather_strip(const GatherProblem problem, const GatherTensors tensors, int64_t first) {
+HWY_FLATTEN void gather_strip(const GatherProblem problem, const GatherTensors tensors,
+                              int64_t first) {
   const int64_t width = std::min(kGatherStrip, problem.channels - first);
   double count = 0;
   std::array<double, kGatherStrip> means{};

@@ -9,8 +9,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "kernels/cpu/across-inl.hpp"
 #include "kernels/cpu/tiling.hpp"
-#include "kernels/cpu/vector-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace opbench::cpu::HWY_NAMESPACE {
@@ -22,6 +22,8 @@ class LaneFold {
  public:
   explicit LaneFold(const Tiling& tiling) {
     if (!tiling.packed) return;
+    has_one_slice_ = tiling.view.inner == 1 && tiling.group_elements == tiling.view.dim;
+    if (has_one_slice_) return;
     const auto inner = static_cast<int>(tiling.view.inner);
     const auto block = static_cast<int>(std::min(tiling.view.dim * inner, tiling.used_lanes));
     rounds_ = static_cast<int>(std::bit_width(static_cast<unsigned>(block / inner - 1)));
@@ -36,9 +38,25 @@ class LaneFold {
     }
   }
 
+  // Each result also goes through `finish`. Unused lanes must change nothing.
+  template <Floats (*Combine)(Floats, Floats), class Vectors, class Finish>
+  HWY_INLINE void apply(Vectors& vectors, std::int64_t count, const Finish& finish) const {
+    if (!has_one_slice_) {
+      apply_rounds<Combine, kMaxRounds>(vectors, count);
+      for (std::int64_t i = 0; i < count; ++i) vectors.set(i, finish(vectors.get(i)));
+      return;
+    }
+    for (std::int64_t first = 0; first < count; first += kLanes) {
+      const std::int64_t some = std::min(kLanes, count - first);
+      VectorArray<1> results;
+      results.set(0, finish(combine_each<Combine>(vectors, first, some)));
+      for (std::int64_t i = 0; i < some; ++i) vectors.set(first + i, splat(results.lanes[i]));
+    }
+  }
+
   template <Floats (*Combine)(Floats, Floats), class Vectors>
   HWY_INLINE void apply(Vectors& vectors, std::int64_t count) const {
-    apply_rounds<Combine, kMaxRounds>(vectors, count);
+    apply<Combine>(vectors, count, [](Floats result) OPBENCH_INLINED { return result; });
   }
 
  private:
@@ -74,6 +92,7 @@ class LaneFold {
     return hn::TableLookupLanes(value, hn::IndicesFromVec(kFloats, lanes));
   }
 
+  bool has_one_slice_ = false;  // in each vector
   int rounds_ = 0;
   std::array<LaneTable, kMaxRounds> partners_{};
   LaneTable first_lanes_{};

@@ -8,9 +8,7 @@
 
 // The steps of a row norm on one tile: some rows, or some columns of one.
 
-#include <bit>
-#include <cmath>
-
+#include "kernels/cpu/across-inl.hpp"
 #include "kernels/cpu/moments-inl.hpp"
 #include "kernels/cpu/parallel.hpp"
 #include "kernels/norm_outputs.hpp"
@@ -22,9 +20,19 @@ inline constexpr std::int64_t kUsualTile = 1024;  // elements
 inline constexpr std::int64_t kLargestTile = 8192;
 inline constexpr std::int64_t kMostTileRows = 64;
 
-struct Normaliser {
-  float mean;
-  float rstd;
+// Magnitudes order as their bits do, with NaN on top.
+HWY_INLINE Floats larger_magnitude(Floats a, Floats b) {
+  return from_bits(hn::Max(as_bits(a), as_bits(b)));
+}
+
+// A value for each of some rows.
+using RowValues = std::array<float, kMostTileRows>;
+
+struct RowStatistics {
+  RowValues mean{};
+  RowValues squares{};
+  RowValues rstd;
+  std::array<RowValues, NormOutputs::kMost> largest;  // magnitudes, for the dynamic quantisers
 };
 
 struct NormJob {
@@ -36,21 +44,26 @@ struct NormJob {
     return outputs.items[output].row_scale != nullptr;
   }
 
-  [[nodiscard]] Normaliser conclude(const RunningMoments<double>& moments, std::int64_t row) const {
-    const auto mean = static_cast<float>(moments.mean);
-    const float rstd =
-        1 / std::sqrt(static_cast<float>(moments.squares) / static_cast<float>(problem.cols) +
-                      problem.eps);
-    if (tensors.mean != nullptr) tensors.mean[row] = std::isfinite(mean) ? mean : NAN;
-    if (tensors.rstd != nullptr) tensors.rstd[row] = rstd;
-    return {mean, rstd};
+  // Finds rstd, and writes it and the mean.
+  HWY_INLINE void conclude(RowStatistics& of, Range rows) const {
+    const Floats cols = splat(static_cast<float>(problem.cols));
+    for_each_vector(rows.size(), [&](std::int64_t i, std::int64_t available) OPBENCH_INLINED {
+      const auto write = [&](Floats values, float* to) OPBENCH_INLINED {
+        if (to != nullptr) store_up_to<F32Storage>(values, to + rows.begin + i, available);
+      };
+      const Floats mean = get(&of.mean[i]);
+      const Floats variance = hn::Div(get(&of.squares[i]), cols);
+      const Floats rstd = hn::Div(splat(1), hn::Sqrt(add(variance, splat(problem.eps))));
+      put(rstd, &of.rstd[i]);
+      write(hn::IfThenElse(hn::IsFinite(mean), mean, hn::NaN(kFloats)), tensors.mean);
+      write(rstd, tensors.rstd);
+    });
   }
 
-  [[nodiscard]] RowScaling conclude(std::int32_t largest_bits, int output, std::int64_t row) const {
+  void write_row_scales(const RowStatistics& of, int output, Range rows) const {
     const NormOutput& to = outputs.items[output];
-    const auto largest = std::bit_cast<float>(largest_bits);
-    to.row_scale[row] = row_scale_for(largest, to.largest_code);
-    return {largest, to.largest_code};
+    for (std::int64_t i = 0; i < rows.size(); ++i)
+      to.row_scale[rows.begin + i] = row_scale_for(of.largest[output][i], to.largest_code);
   }
 };
 
@@ -70,6 +83,7 @@ class NormTile {
     const RowNormProblem& problem = job_.problem;
     const RowNormTensors& tensors = job_.tensors;
     offset_ = first_row * problem.cols + first_column_;
+    rows_ = rows;
     count_ = rows * cols_;
     float* s = sums_.data();
     read_run(tensors.x, problem.dtype, offset_, count_, s);
@@ -79,52 +93,57 @@ class NormTile {
       add_run(tensors.bias, problem.dtype, offset_, count_, 1, s);
     for (; has_row_bias() && s < sums_.data() + count_; s += cols_) {
       for_each_vector(cols_, [&](std::int64_t i, std::int64_t available) OPBENCH_INLINED {
-        put(add(get(s + i), hn::IfThenElseZero(hn::FirstN(kFloats, available), get(&bias_[i]))),
-            s + i);
+        put(add(get(s + i), first_lanes(get(&bias_[i]), available)), s + i);
       });
     }
   }
 
-  void write_sum() const {
+  // Of a piece of one row.
+  [[nodiscard]] HWY_INLINE RunningMoments<double> moments() const {
+    return moments_of(Buffered{sums_.data()}, cols_, job_.problem.centred);
+  }
+
+  // Finds the means and squares of whole rows.
+  HWY_INLINE void measure(RowStatistics& of) const {
+    const std::int64_t cols = cols_;
+    const auto row = [&](std::int64_t i) { return Buffered{&sums_[i * cols]}; };
+    if (job_.problem.centred) {
+      combine_lanes<add>(
+          rows_, [&](std::int64_t i) OPBENCH_INLINED { return lane_sums(cols, row(i)); },
+          of.mean.data());
+      for (std::int64_t i = 0; i < rows_; i += kLanes)
+        put(hn::Div(get(&of.mean[i]), splat(static_cast<float>(cols))), &of.mean[i]);
+    }
+    combine_lanes<add>(
+        rows_,
+        [&](std::int64_t i) OPBENCH_INLINED { return lane_squares(row(i), cols, of.mean[i]); },
+        of.squares.data());
+  }
+
+  // In these two, the tile's rows start at `first` in the statistics.
+  HWY_NOINLINE void find_largest(const RowStatistics& of, std::int64_t first, int output,
+                                 RowValues& largest) const {
+    const auto of_row = [&](std::int64_t row) OPBENCH_INLINED {
+      const Results values = results_of(row, of, first + row, output);
+      Floats so_far = splat(0);
+      for_each_vector(cols_, [&](std::int64_t i, std::int64_t available) OPBENCH_INLINED {
+        so_far = larger_magnitude(so_far, first_lanes(hn::Abs(values(i, available)), available));
+      });
+      return so_far;
+    };
+    combine_lanes<larger_magnitude>(rows_, of_row, largest.data());
+  }
+
+  HWY_NOINLINE void write(const RowStatistics& of, std::int64_t first) {
     write_run(sums_.data(), count_, job_.tensors.sum, job_.problem.dtype, offset_);
-  }
-
-  [[nodiscard]] HWY_INLINE RunningMoments<double> moments(std::int64_t row) const {
-    return moments_of(Buffered{&sums_[row * cols_]}, cols_, job_.problem.centred);
-  }
-
-  HWY_INLINE void compute(std::int64_t row, Normaliser by, int output) {
-    const Results values = results_of(row, by, output);
-    float* results = &results_[row * cols_];
-    for (std::int64_t i = 0, cols = cols_; i < cols; i += kLanes)
-      put(values(i, kLanes), results + i);
-  }
-
-  // Whether write_directly can stand in for compute and write.
-  [[nodiscard]] bool can_write_directly(int output) const {
-    return count_ == cols_ && !job_.is_dynamic(output) &&
-           job_.outputs.items[output].f32_copy == nullptr;
-  }
-
-  HWY_NOINLINE void write_directly(Normaliser by, int output) const {
-    const NormOutput& to = job_.outputs.items[output];
-    write_with(results_of(0, by, output), cols_, to.data, to.dtype, offset_);
-  }
-
-  [[nodiscard]] HWY_INLINE std::int32_t largest(std::int64_t row) const {
-    return largest_magnitude_bits(&results_[row * cols_], cols_);
-  }
-
-  HWY_INLINE void scale(std::int64_t row, RowScaling by) {
-    float* results = &results_[row * cols_];
-    for (const float* end = results + cols_; results < end; results += kLanes)
-      put(hn::Mul(hn::Mul(get(results), splat(by.boost)), splat(by.factor)), results);
-  }
-
-  void write(int output) const {
-    const NormOutput& to = job_.outputs.items[output];
-    write_run(results_.data(), count_, to.data, to.dtype, offset_);
-    write_run(results_.data(), count_, to.f32_copy, Dtype::f32, offset_);
+    for (int output = 0; output < job_.outputs.count; ++output) {
+      const NormOutput& to = job_.outputs.items[output];
+      const auto plain = [&](std::int64_t row) { return results_of(row, of, first + row, output); };
+      const auto scaled = [&](std::int64_t row) {
+        return Scaled{plain(row), {of.largest[output][first + row], to.largest_code}};
+      };
+      job_.is_dynamic(output) ? write_rows(to, scaled) : write_rows(to, plain);
+    }
   }
 
  private:
@@ -135,16 +154,41 @@ class NormTile {
     const float* s;
     const float* gains;
     const float* shifts;
-    Normaliser by;
+    float mean;
+    float rstd;
 
     HWY_INLINE Floats operator()(std::int64_t i, std::int64_t /*available*/) const {
-      const Floats h = hn::Mul(hn::Sub(get(s + i), splat(by.mean)), splat(by.rstd));
+      const Floats h = hn::Mul(hn::Sub(get(s + i), splat(mean)), splat(rstd));
       return hn::MulAdd(h, get(gains + i), get(shifts + i));
     }
   };
 
-  [[nodiscard]] Results results_of(std::int64_t row, Normaliser by, int output) const {
-    return {&sums_[row * cols_], gains_[output].data(), shifts_[output].data(), by};
+  struct Scaled {
+    Results results;
+    RowScaling by;
+
+    HWY_INLINE Floats operator()(std::int64_t i, std::int64_t available) const {
+      return hn::Mul(hn::Mul(results(i, available), splat(by.boost)), splat(by.factor));
+    }
+  };
+
+  [[nodiscard]] Results results_of(std::int64_t row, const RowStatistics& of, std::int64_t index,
+                                   int output) const {
+    return {&sums_[row * cols_], gains_[output].data(), shifts_[output].data(), of.mean[index],
+            of.rstd[index]};
+  }
+
+  template <class OfRow>
+  HWY_INLINE void write_rows(const NormOutput& to, const OfRow& of_row) {
+    if (rows_ == 1 && to.f32_copy == nullptr && to.dtype != Dtype::i4)
+      return write_with(of_row(0), cols_, to.data, to.dtype, offset_);
+    for (std::int64_t row = 0, cols = cols_; row < rows_; ++row) {
+      const auto values = of_row(row);
+      float* results = &results_[row * cols];
+      for (std::int64_t i = 0; i < cols; i += kLanes) put(values(i, kLanes), results + i);
+    }
+    write_run(results_.data(), count_, to.data, to.dtype, offset_);
+    write_run(results_.data(), count_, to.f32_copy, Dtype::f32, offset_);
   }
 
   [[nodiscard]] bool has_row_bias() const {
@@ -163,7 +207,7 @@ class NormTile {
     const NormOutput& of = job_.outputs.items[output];
     read_columns(of.gamma, 1, gains_[output]);
     read_columns(of.beta, 0, shifts_[output]);
-    if (!is_code(of.dtype)) return;
+    if (of.scale.data == nullptr && of.zero_point.data == nullptr) return;
     Buffer& scales = sums_;
     Buffer& zero_points = results_;
     read_columns(of.scale, 1, scales);
@@ -182,6 +226,7 @@ class NormTile {
   std::int64_t first_column_ = 0;
   std::int64_t cols_ = 0;
   std::int64_t offset_ = 0;
+  std::int64_t rows_ = 0;
   std::int64_t count_ = 0;
   alignas(64) Buffer sums_;
   Buffer results_;

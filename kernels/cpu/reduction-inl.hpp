@@ -74,7 +74,7 @@ class Reduction {
       passes.reset_pivots(tile.strips);
       passes.load(tile);
       passes.sum_terms(tile, {x_, tiling_, next}, {y_, tiling_, tile});
-      passes.finish_sums(tile.strips);
+      passes.fold_and_finish_sums(tile.strips);
       passes.store(tile);
       tile = next;
     }
@@ -126,6 +126,7 @@ class Reduction {
     for_each_tile(panel, tiles, [&](const Tile& tile, const Tile& next) HWY_ATTR {
       passes.load(tile);
       passes.sum_terms(tile, {x_, tiling_, next}, {});
+      passes.fold_sums(strips);
       for (std::int64_t lane = 0; lane < strips * kLanes; ++lane) {
         const float pivot = passes.pivots().lanes[lane];
         partial.sums[lane] = Statistic::rebase(partial.sums[lane], partial.pivots[lane], pivot) +

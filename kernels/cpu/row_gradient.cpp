@@ -14,7 +14,7 @@
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
-#include "kernels/cpu/gradient_tile-inl.hpp"
+#include "kernels/cpu/gradient_rows-inl.hpp"
 #include "kernels/cpu/row_sums-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
@@ -28,15 +28,15 @@ void share_rows(const RowGradientProblem& problem, const RowGradientTensors& ten
   parallel_ranges(scratch.parts, threads_for(problem.rows * problem.cols),
                   [&](Range parts) HWY_ATTR {
                     for (int64_t part = parts.begin; part < parts.end; ++part) {
-                      GradientTile tile(problem, tensors, scratch, part);
-                      tile.clear_sums(all);
+                      const GradientRows work(problem, tensors, scratch, part);
+                      work.clear_sums(all);
                       const Range rows = share_of(problem.rows, scratch.parts, part);
-                      if (problem.cols <= kLargestGradientTile) {
-                        tile.take_short_rows(rows);
+                      if (problem.cols <= kLongestShortRow) {
+                        work.take_short_rows(rows);
                         continue;
                       }
                       for (int64_t row = rows.begin; row < rows.end; ++row)
-                        tile.finish_long_row(row, all, tile.measure_long_row(row, all));
+                        work.finish_long_row(row, all, work.measure_long_row(row, all));
                     }
                   });
 }
@@ -44,33 +44,32 @@ void share_rows(const RowGradientProblem& problem, const RowGradientTensors& ten
 void share_columns(const RowGradientProblem& problem, const RowGradientTensors& tensors,
                    const GradientScratch& scratch) {
   constexpr int64_t kStrips = 32;
-  const int64_t pieces = ceil_div(problem.cols, kUsualGradientTile);
+  const int64_t pieces = ceil_div(problem.cols, kGradientPiece);
   const int64_t strips = std::min(kStrips, pieces);
   const auto for_each_strip = [&](const auto& visit) HWY_ATTR {
     parallel_ranges(strips, threads_for(problem.rows * problem.cols), [&](Range range) HWY_ATTR {
-      GradientTile tile(problem, tensors, scratch, 0);
+      const GradientRows work(problem, tensors, scratch, 0);
       for (int64_t strip = range.begin; strip < range.end; ++strip) {
         const Range own = share_of(pieces, strips, strip);
-        visit(tile, strip,
-              Range{own.begin * kUsualGradientTile,
-                    std::min(own.end * kUsualGradientTile, problem.cols)});
+        visit(work, strip,
+              Range{own.begin * kGradientPiece, std::min(own.end * kGradientPiece, problem.cols)});
       }
     });
   };
   std::array<std::array<RowSums, kFewRows>, kStrips> sums;
-  for_each_strip([&](GradientTile& tile, int64_t strip, Range columns) HWY_ATTR {
+  for_each_strip([&](const GradientRows& work, int64_t strip, Range columns) HWY_ATTR {
     read_run(tensors.gamma, problem.parameter_dtype, columns.begin, columns.size(),
              scratch.gamma + columns.begin);
-    tile.clear_sums(columns);
+    work.clear_sums(columns);
     for (int64_t row = 0; row < problem.rows; ++row)
-      sums[strip][row] = tile.measure_long_row(row, columns);
+      sums[strip][row] = work.measure_long_row(row, columns);
   });
   for (int64_t strip = 1; strip < strips; ++strip) {
     for (int64_t row = 0; row < problem.rows; ++row) sums[0][row].add(sums[strip][row]);
   }
-  for_each_strip([&](GradientTile& tile, int64_t, Range columns) HWY_ATTR {
+  for_each_strip([&](const GradientRows& work, int64_t, Range columns) HWY_ATTR {
     for (int64_t row = 0; row < problem.rows; ++row)
-      tile.finish_long_row(row, columns, sums[0][row]);
+      work.finish_long_row(row, columns, sums[0][row]);
   });
 }
 

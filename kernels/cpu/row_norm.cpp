@@ -32,23 +32,18 @@ void normalise_short_rows(const NormJob& job, Range rows) {
   const int64_t at_once = std::clamp<int64_t>(kUsualTile / cols, 1, kMostTileRows);
   NormTile tile(job);
   tile.use_columns({0, cols});
-  std::array<Normaliser, kMostTileRows> normalisers;
+  RowStatistics statistics;
   for (int64_t first = rows.begin; first < rows.end; first += at_once) {
-    const int64_t count = std::min(at_once, rows.end - first);
-    tile.read(first, count);
-    tile.write_sum();
-    for (int64_t i = 0; i < count; ++i) normalisers[i] = job.conclude(tile.moments(i), first + i);
+    const Range some{first, std::min(first + at_once, rows.end)};
+    tile.read(first, some.size());
+    tile.measure(statistics);
+    job.conclude(statistics, some);
     for (int output = 0; output < job.outputs.count; ++output) {
-      if (tile.can_write_directly(output)) {
-        tile.write_directly(normalisers[0], output);
-        continue;
-      }
-      for (int64_t i = 0; i < count; ++i) {
-        tile.compute(i, normalisers[i], output);
-        if (job.is_dynamic(output)) tile.scale(i, job.conclude(tile.largest(i), output, first + i));
-      }
-      tile.write(output);
+      if (!job.is_dynamic(output)) continue;
+      tile.find_largest(statistics, 0, output, statistics.largest[output]);
+      job.write_row_scales(statistics, output, some);
     }
+    tile.write(statistics, 0);
   }
 }
 
@@ -68,26 +63,18 @@ class LongRows {
   void normalise() {
     Parts<RunningMoments<double>> moments{};
     pass(false, [&](NormTile& tile, int64_t row, int64_t part)
-                    HWY_ATTR { moments[row][part].join(tile.moments(0)); });
+                    HWY_ATTR { moments[row][part].join(tile.moments()); });
     for (int64_t row = 0; row < size(); ++row) {
       for (int64_t part = 1; part < parts_; ++part) moments[row][0].join(moments[row][part]);
-      normalisers_[row] = job_.conclude(moments[row][0], rows_.begin + row);
+      statistics_.mean[row] = static_cast<float>(moments[row][0].mean);
+      statistics_.squares[row] = static_cast<float>(moments[row][0].squares);
     }
+    job_.conclude(statistics_, rows_);
     for (int output = 0; output < job_.outputs.count; ++output) {
-      if (job_.is_dynamic(output)) find_scalings(output);
+      if (job_.is_dynamic(output)) find_largest(output);
     }
-    pass(true, [&](NormTile& tile, int64_t row, int64_t) HWY_ATTR {
-      tile.write_sum();
-      for (int output = 0; output < job_.outputs.count; ++output) {
-        if (tile.can_write_directly(output)) {
-          tile.write_directly(normalisers_[row], output);
-          continue;
-        }
-        tile.compute(0, normalisers_[row], output);
-        if (job_.is_dynamic(output)) tile.scale(0, scalings_[output][row]);
-        tile.write(output);
-      }
-    });
+    pass(true,
+         [&](NormTile& tile, int64_t row, int64_t) HWY_ATTR { tile.write(statistics_, row); });
   }
 
  private:
@@ -116,15 +103,17 @@ class LongRows {
     });
   }
 
-  void find_scalings(int output) {
+  // By their bits, which puts NaN on top.
+  void find_largest(int output) {
     Parts<std::int32_t> largest{};
     pass(true, [&](NormTile& tile, int64_t row, int64_t part) HWY_ATTR {
-      tile.compute(0, normalisers_[row], output);
-      largest[row][part] = std::max(largest[row][part], tile.largest(0));
+      RowValues of_piece;
+      tile.find_largest(statistics_, row, output, of_piece);
+      largest[row][part] = std::max(largest[row][part], std::bit_cast<std::int32_t>(of_piece[0]));
     });
     for (int64_t row = 0; row < size(); ++row)
-      scalings_[output][row] =
-          job_.conclude(std::ranges::max(largest[row]), output, rows_.begin + row);
+      statistics_.largest[output][row] = std::bit_cast<float>(std::ranges::max(largest[row]));
+    job_.write_row_scales(statistics_, output, rows_);
   }
 
   const NormJob& job_;
@@ -132,8 +121,7 @@ class LongRows {
   int threads_;
   int64_t pieces_;
   int64_t parts_;
-  std::array<Normaliser, kBatch> normalisers_;
-  std::array<std::array<RowScaling, kBatch>, NormOutputs::kMost> scalings_;
+  RowStatistics statistics_;
 };
 
 void run_row_norm(const RowNormProblem& problem, const RowNormTensors& tensors) {
@@ -145,11 +133,12 @@ void run_row_norm(const RowNormProblem& problem, const RowNormTensors& tensors) 
   const bool shares_rows = !is_short && 2 * round_up(problem.rows, threads) > 3 * problem.rows;
   parallel_ranges(problem.rows, shares_rows ? 1 : threads, [&](Range rows) HWY_ATTR {
     if (is_short) return normalise_short_rows(job, rows);
-    // The second pass should find a batch in this core's cache.
+    // The second pass should find a batch in this core's cache, but folding scales costs more.
     constexpr int64_t kCachedElements = 16384;
     const int64_t batch =
-        shares_rows ? LongRows::kBatch
-                    : std::clamp<int64_t>(kCachedElements / problem.cols, 1, LongRows::kBatch);
+        shares_rows || tensors.codes[0].q != nullptr
+            ? LongRows::kBatch
+            : std::clamp<int64_t>(kCachedElements / problem.cols, 1, LongRows::kBatch);
     for (int64_t first = rows.begin; first < rows.end; first += batch)
       LongRows(job, {first, std::min(rows.end, first + batch)}, shares_rows ? threads : 1)
           .normalise();

@@ -111,7 +111,13 @@ class TilePasses {
       }
       sums_.set(strip, sum);
     }
-    fold_.apply<add>(sums_, tile.strips);
+  }
+
+  void fold_sums(std::int64_t strips) { fold_.apply<add>(sums_, strips); }
+
+  HWY_NOINLINE void fold_and_finish_sums(std::int64_t strips) {
+    fold_.apply<add>(sums_, strips,
+                     [](Floats sum) OPBENCH_INLINED { return Epilogue::finish(sum); });
   }
 
   void finish_sums(std::int64_t strips) {

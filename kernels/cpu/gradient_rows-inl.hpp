@@ -1,0 +1,214 @@
+// Compiled once for each Highway target, hence the toggling guard.
+#if defined(OPBENCH_CPU_GRADIENT_ROWS) == defined(HWY_TARGET_TOGGLE)
+#ifdef OPBENCH_CPU_GRADIENT_ROWS
+#undef OPBENCH_CPU_GRADIENT_ROWS
+#else
+#define OPBENCH_CPU_GRADIENT_ROWS
+#endif
+
+// The two passes of a row norm's gradient. Both read the tensors themselves, which the second finds
+// in the cache.
+
+#include <bit>
+
+#include "kernels/cpu/across-inl.hpp"
+#include "kernels/cpu/moments-inl.hpp"
+#include "kernels/range.hpp"
+#include "kernels/row_gradient.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace opbench::cpu::HWY_NAMESPACE {
+
+using std::int64_t;
+
+inline constexpr int64_t kGradientPiece = 1024;  // of a long row, whose sums go on in f64
+inline constexpr int64_t kLongestShortRow = 4096;
+inline constexpr int64_t kMostParts = 64;
+inline constexpr int64_t kFewRows = 64;
+
+// The workspace has gamma in f32, then two rows for each part.
+struct GradientScratch {
+  bool shares_columns;
+  int64_t parts;  // a power of two, which most numbers of threads divide
+  int64_t pitch;  // an odd number of cache lines, so that the rows fall on different sets
+  float* gamma;
+
+  GradientScratch(const RowGradientProblem& problem, void* workspace)
+      : shares_columns(problem.rows <= kFewRows && problem.cols > kLongestShortRow),
+        parts(shares_columns ? 1 : parts_for(problem)),
+        pitch(round_up(problem.cols, 16) | 16),
+        gamma(static_cast<float*>(workspace)) {}
+
+  [[nodiscard]] float* sums(int64_t part, int which) const {
+    return gamma + (1 + 2 * part + which) * pitch;
+  }
+
+ private:
+  // A part's sums cost as much as a few rows, so more than usual threads need must have many.
+  static int64_t parts_for(const RowGradientProblem& problem) {
+    const int64_t by_rows = std::max(std::min<int64_t>(problem.rows / 8, 16), problem.rows / 32);
+    const int64_t wanted = std::min(by_rows, problem.rows * problem.cols / 12288);
+    return std::bit_floor(static_cast<unsigned>(std::clamp<int64_t>(wanted, 1, kMostParts)));
+  }
+};
+
+// Of u = dy * gamma, and of u * h.
+struct RowSums {
+  double of_u = 0;
+  double of_products = 0;
+
+  void add(const RowSums& more) { *this = {of_u + more.of_u, of_products + more.of_products}; }
+};
+
+// Its last vector may spill up to `reach` from its start, so runs must be taken in rising order.
+struct GradientRun {
+  int64_t row;
+  Range columns;
+  int64_t reach = columns.size();
+};
+
+// What both passes need, to be kept in local variables: a vector's store could change any other.
+template <class Storage>
+struct GradientPasses {
+  struct Term {
+    Floats dy;
+    Floats h;
+    Floats u;
+  };
+
+  RowGradientTensors tensors;
+  int64_t cols;
+  float alpha;
+  const float* gamma;
+  float* dgamma;
+  float* dbeta;
+  int64_t ahead;
+
+  [[nodiscard]] HWY_INLINE Cursor<Storage> in(const void* tensor) const {
+    return {tensor, 0, ahead};
+  }
+
+  // Calls visit(column, offset, reach, term) for each vector.
+  template <class Visit>
+  HWY_INLINE void for_each_term(const GradientRun& run, const Visit& visit) const {
+    const Floats mean = splat(tensors.mean == nullptr ? 0 : tensors.mean[run.row]);
+    const Floats rstd = splat(tensors.rstd[run.row]);
+    for_each_vector(run.columns.size(), [&](int64_t i, int64_t available) OPBENCH_INLINED {
+      const int64_t column = run.columns.begin + i;
+      const int64_t at = run.row * cols + column;
+      const int64_t reach = available == kLanes ? kLanes : run.reach - i;
+      Floats s = in(tensors.x)(at, reach);
+      if (tensors.addend != nullptr) s = hn::MulAdd(s, splat(alpha), in(tensors.addend)(at, reach));
+      const Floats dy = first_lanes(in(tensors.dy)(at, reach), available);
+      const Floats h = first_lanes(hn::Mul(hn::Sub(s, mean), rstd), available);
+      visit(column, at, reach, Term{dy, h, hn::Mul(dy, get(gamma + column))});
+    });
+  }
+
+  // Gives RowSums lane by lane, and adds to dgamma and dbeta.
+  [[nodiscard]] HWY_INLINE std::array<Floats, 2> measure(const GradientRun& run) const {
+    Floats of_u = splat(0);
+    Floats of_products = splat(0);
+    for_each_term(run, [&](int64_t column, int64_t, int64_t, const Term& term) OPBENCH_INLINED {
+      put(hn::MulAdd(term.dy, term.h, get(dgamma + column)), dgamma + column);
+      if (tensors.dbeta != nullptr) put(add(term.dy, get(dbeta + column)), dbeta + column);
+      of_u = add(of_u, term.u);
+      of_products = hn::MulAdd(term.u, term.h, of_products);
+    });
+    return {tensors.mean == nullptr ? splat(0) : of_u, of_products};
+  }
+
+  HWY_INLINE void finish(const GradientRun& run, float of_u, float of_products) const {
+    const Floats rstd = splat(tensors.rstd[run.row]);
+    const Floats share = splat(-1 / static_cast<float>(cols));
+    const Floats level = hn::Mul(splat(of_u), share);
+    const Floats slope = hn::Mul(splat(of_products), share);
+    for_each_term(run, [&](int64_t, int64_t at, int64_t reach, const Term& term) OPBENCH_INLINED {
+      Floats ds = hn::Mul(add(term.u, hn::MulAdd(term.h, slope, level)), rstd);
+      if (tensors.addend != nullptr) {
+        if (tensors.daddend != nullptr) in(tensors.daddend).write(ds, at, reach);
+        ds = hn::MulAdd(ds, splat(alpha),
+                        tensors.dsum == nullptr ? splat(0) : in(tensors.dsum)(at, reach));
+      }
+      if (tensors.dx != nullptr) in(tensors.dx).write(ds, at, reach);
+    });
+  }
+};
+
+// One thread's work on one part.
+class GradientRows {
+ public:
+  GradientRows(const RowGradientProblem& problem, const RowGradientTensors& tensors,
+               const GradientScratch& scratch, int64_t part)
+      : problem_(problem),
+        tensors_(tensors),
+        gamma_(scratch.gamma),
+        dgamma_(scratch.sums(part, 0)),
+        dbeta_(scratch.sums(part, 1)) {}
+
+  void clear_sums(Range columns) const {
+    for (float* sums : {dgamma_, dbeta_}) spread(0, sums + columns.begin, columns.size());
+  }
+
+  HWY_NOINLINE void take_short_rows(Range rows) const {
+    const int64_t cols = problem_.cols;
+    const int64_t at_once = std::clamp<int64_t>(2 * kGradientPiece / cols, 1, kLanes);
+    // The second pass fetches what the next first one needs.
+    const int64_t ahead = std::max(kUsualLookahead, at_once * cols * size_of(problem_.dtype));
+    with_passes(ahead, [&](const auto& passes) OPBENCH_INLINED {
+      for (int64_t first = rows.begin; first < rows.end; first += at_once) {
+        const int64_t count = std::min(at_once, rows.end - first);
+        const auto run = [&](int64_t i) {
+          return GradientRun{first + i, {0, cols}, (rows.end - first - i) * cols};
+        };
+        std::array<VectorArray<kLanes>, 2> sums;
+        for (int64_t i = 0; i < count; ++i) {
+          const std::array<Floats, 2> lanes = passes.measure(run(i));
+          for (const int which : {0, 1}) sums[which].set(i, lanes[which]);
+        }
+        for (auto& each : sums) each.set(0, combine_each<add>(each, 0, count));
+        for (int64_t i = 0; i < count; ++i)
+          passes.finish(run(i), sums[0].lanes[i], sums[1].lanes[i]);
+      }
+    });
+  }
+
+  [[nodiscard]] HWY_NOINLINE RowSums measure_long_row(int64_t row, Range columns) const {
+    RowSums sums;
+    with_passes(kUsualLookahead, [&](const auto& passes) OPBENCH_INLINED {
+      for (int64_t first = columns.begin; first < columns.end; first += kGradientPiece) {
+        const auto lanes =
+            passes.measure({row, {first, std::min(first + kGradientPiece, columns.end)}});
+        sums.add({sum_of_lanes(lanes[0]), sum_of_lanes(lanes[1])});
+      }
+    });
+    return sums;
+  }
+
+  HWY_NOINLINE void finish_long_row(int64_t row, Range columns, const RowSums& sums) const {
+    with_passes(kUsualLookahead, [&](const auto& passes) OPBENCH_INLINED {
+      passes.finish({row, columns}, static_cast<float>(sums.of_u),
+                    static_cast<float>(sums.of_products));
+    });
+  }
+
+ private:
+  template <class Visit>
+  HWY_INLINE void with_passes(int64_t ahead, const Visit& visit) const {
+    with_float_storage(problem_.dtype, [&]<class Storage>(Storage) OPBENCH_INLINED {
+      visit(GradientPasses<Storage>{tensors_, problem_.cols, problem_.alpha, gamma_, dgamma_,
+                                    dbeta_, ahead});
+    });
+  }
+
+  const RowGradientProblem& problem_;
+  const RowGradientTensors& tensors_;
+  const float* gamma_;
+  float* dgamma_;
+  float* dbeta_;
+};
+
+}  // namespace opbench::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif
