@@ -19,12 +19,16 @@ class ChannelRuns {
   ChannelRuns(const Steps& steps, const ChannelTasks& tasks)
       : steps_(steps), layout_(tasks.layout) {
     const int64_t run_bytes = layout_.spatial * size_of(steps.problem.dtype);
-    if (layout_.across_batch && run_bytes < 4 * kUsualLookahead)
+    // What lies past a run is the next slice, and is worth fetching only if that comes soon.
+    constexpr int64_t kSoon = 131072;
+    if (layout_.across_batch && run_bytes < 4 * kUsualLookahead &&
+        layout_.batch * run_bytes > kSoon)
       ahead_ = layout_.channels * run_bytes * ceil_div(kUsualLookahead / 2, run_bytes);
   }
 
-  // Channels that should be mapped before more are reduced.
-  [[nodiscard]] int64_t channels_at_once() const { return layout_.group; }
+  // Channels that should be mapped before more are reduced. Short slices go several at a time, so
+  // that their chains of scalar work overlap.
+  [[nodiscard]] int64_t channels_at_once() const { return channels_at_once_; }
 
   HWY_NOINLINE void reduce(const ChannelPiece& piece) const {
     for_each_slice(piece, [&](int64_t index, int64_t slice, int64_t first) HWY_ATTR {
@@ -132,6 +136,7 @@ class ChannelRuns {
   const Steps& steps_;
   const ChannelLayout& layout_;
   int64_t ahead_ = kUsualLookahead;
+  int64_t channels_at_once_ = layout_.group * ceil_div(kChannelTile / 2, layout_.slice_length());
 };
 
 }  // namespace opbench::cpu::HWY_NAMESPACE
