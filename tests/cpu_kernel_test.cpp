@@ -54,8 +54,8 @@ TEST_P(CpuKernel, IsRightWithEachInstructionSetOfThisProcessor) {
         expect_right(fmt::format("attention kv_len=700 shape=1x2x{}x{}", queries, head));
     }
     // A short row's last vector reaches into the next.
-    for (const char* op :
-         {"layer_norm", "layer_norm_backward", "add_rms_norm_dynamic_quant", "softmax"})
+    for (const char* op : {"layer_norm", "layer_norm_backward", "add_rms_norm_dynamic_quant",
+                           "softmax", "group_norm num_groups=1"})
       expect_right(fmt::format("{} shape=40x11", op),
                    [](std::int64_t i) { return i % 77 == 11 ? NAN : noise(i); });
     for (const std::string& name : names) {
@@ -71,6 +71,39 @@ TEST_P(CpuKernel, IsRightWithEachInstructionSetOfThisProcessor) {
       }
     }
   }
+}
+
+TEST_P(CpuKernel, GroupNormsOfShortChannelsWithEachWayToCutThem) {
+  std::mt19937 random(12);
+  const auto size = [&](int bits) -> std::int64_t {
+    return 1 + random() % (1U << random() % bits);
+  };
+  for (int done = 0; done < 300;) {
+    const std::int64_t groups = size(10);
+    const Shape shape{size(11), groups * size(10), size(10)};
+    if (shape[0] * shape[1] * shape[2] > 400'000) continue;
+    const Operator& op = find_operator(++done % 2 == 0 ? "group_norm" : "group_norm_backward");
+    expect_right(fmt::format("{}{} shape={} num_groups={} layout=channels_first", op.name,
+                             random_options(op, random), shape_text(shape), groups));
+  }
+  // On both sides of each table's size.
+  for (const char* line :
+       {"group_norm shape=3x1024x16", "group_norm shape=3x5462x3",
+        "group_norm_backward shape=3x5120x16", "group_norm_backward shape=3x11704x7"})
+    expect_right(fmt::format("{} num_groups=2", line));
+}
+
+TEST_P(CpuKernel, AnInfiniteGammaSpoilsOnlyItsOwnGroup) {
+  const Case test = case_from("group_norm_backward shape=3x4x5 num_groups=2");
+  const std::vector<HostTensor> tensors = tensors_for(test);
+  const auto tensor = [&](const char* name) -> const HostTensor& {
+    return tensors[std::ranges::find(test.op->tensors, name, &TensorInfo::name) -
+                   test.op->tensors.begin()];
+  };
+  reinterpret_cast<float*>(tensor("gamma").data())[2] = INFINITY;
+  builtin_fault(test, tensors);
+  for (std::int64_t i = 0; i < 60; ++i)
+    EXPECT_EQ(std::isfinite(tensor("dx").at(i)), i % 20 < 10) << i;
 }
 
 // The bound would also pass a conversion that cuts bits off.
@@ -103,7 +136,9 @@ TEST_P(CpuKernel, GivesTheSameBitsWithAnyNumberOfThreads) {
         "rms_norm_backward shape=5x70001", "group_norm_backward shape=300x60x9 num_groups=4",
         "softmax_backward shape=40x9x700 axis=1", "batch_norm shape=30x4x2500",
         "batch_norm_backward shape=300x50x20", "batch_norm shape=9000x40",
-        "group_norm_backward shape=2x8x20000 num_groups=2"}) {
+        "group_norm_backward shape=2x8x20000 num_groups=2",
+        "group_norm shape=9x2048x7 num_groups=32",
+        "group_norm_backward shape=30x9x700 num_groups=4 layout=channels_last"}) {
     omp_set_num_threads(1);
     const std::vector<HostTensor> alone = expect_right(line);
     for (const int threads : {2, 3, 5}) {

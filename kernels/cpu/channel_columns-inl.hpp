@@ -107,8 +107,11 @@ class ChannelColumns {
     const int64_t size = size_of(steps_.problem.dtype);
     const int64_t rows_ahead =
         std::max(std::min(tasks_.positions, kRowsAtOnce), ceil_div(kUsualLookahead, width * size));
+    // After a strip's few rows comes the strip beside it, unless the task has more samples.
+    const bool goes_sideways =
+        width < pitch && tasks_.positions <= kRowsInF32 && tasks_.shares == layout_.samples();
     return {(piece.sample * tasks_.positions + rows.begin) * pitch + channels.begin * tasks_.span,
-            width, rows.size(), pitch, rows_ahead * pitch * size};
+            width, rows.size(), pitch, (goes_sideways ? width : rows_ahead * pitch) * size};
   }
 
   // Calls visit(channels) with as many as the tables hold.
@@ -144,12 +147,8 @@ class ChannelColumns {
   }
 
   void lay_out_parameter(const void* tensor, float neutral, Table& table) {
-    const int64_t count = chunk_.size();
-    if (tensor == nullptr) return spread(neutral, table.data(), width_of(chunk_));
-    Table& values = tasks_.span == 1 ? table : firsts_;
-    read_run(tensor, steps_.problem.parameter_dtype, chunk_.begin, count, values.data());
-    for (int64_t i = 0; tasks_.span > 1 && i < count; ++i)
-      spread(values[i], &table[i * tasks_.span], tasks_.span);
+    spread_parameter(tensor, steps_.problem.parameter_dtype, neutral, chunk_, tasks_.span,
+                     table.data());
   }
 
   // Leaves each column's two sums in firsts_ and seconds_.

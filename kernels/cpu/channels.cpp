@@ -5,6 +5,7 @@
 #include "kernels/channel_operators.hpp"
 #include "kernels/cpu/bound_kernel.hpp"
 #include "kernels/cpu/channel_tasks.hpp"
+#include "kernels/cpu/group_rows.hpp"
 #include "kernels/cpu/targets.hpp"
 
 // Highway includes this file again for each target.
@@ -183,14 +184,18 @@ const Registration<Provider> channels({"builtin", "cpu", names_in(channel_operat
 
 std::size_t channel_workspace_bytes(const ChannelProblem& problem) {
   if (problem.layout.elements() == 0 || !problem.reduces() || goes_in_lots(problem)) return 0;
+  if (GroupRowTasks::suit(problem))
+    return problem.is_gradient() ? GroupRowTasks(problem.layout).gradient_bytes() : 0;
   const ChannelTasks tasks(problem.layout);
   return tasks.sums() * sizeof(ChannelSums) +
          (problem.weighs_channels() ? tasks.gradients() * sizeof(float) : 0);
 }
 
 void run_channels(const ChannelProblem& problem, const ChannelTensors& tensors, void* workspace) {
-  if (problem.layout.elements() > 0)
+  if (problem.layout.elements() > 0) {
+    if (GroupRowTasks::suit(problem)) return run_group_rows(problem, tensors, workspace);
     return HWY_DYNAMIC_DISPATCH(run_all)(problem, tensors, workspace);
+  }
   for (float* zeros : problem.results_of_nothing(tensors)) {
     if (zeros != nullptr) std::fill_n(zeros, problem.layout.channels, 0);
   }

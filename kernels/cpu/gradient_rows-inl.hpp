@@ -9,8 +9,6 @@
 // The two passes of a row norm's gradient. Both read the tensors themselves, which the second finds
 // in the cache.
 
-#include <bit>
-
 #include "kernels/cpu/across-inl.hpp"
 #include "kernels/cpu/moments-inl.hpp"
 #include "kernels/range.hpp"
@@ -23,33 +21,12 @@ using std::int64_t;
 
 inline constexpr int64_t kGradientPiece = 1024;  // of a long row, whose sums go on in f64
 inline constexpr int64_t kLongestShortRow = 4096;
-inline constexpr int64_t kMostParts = 64;
-inline constexpr int64_t kFewRows = 64;
 
-// The workspace has gamma in f32, then two rows for each part.
-struct GradientScratch {
-  bool shares_columns;
-  int64_t parts;  // a power of two, which most numbers of threads divide
-  int64_t pitch;  // an odd number of cache lines, so that the rows fall on different sets
-  float* gamma;
-
-  GradientScratch(const RowGradientProblem& problem, void* workspace)
-      : shares_columns(problem.rows <= kFewRows && problem.cols > kLongestShortRow),
-        parts(shares_columns ? 1 : parts_for(problem)),
-        pitch(round_up(problem.cols, 16) | 16),
-        gamma(static_cast<float*>(workspace)) {}
-
-  [[nodiscard]] float* sums(int64_t part, int which) const {
-    return gamma + (1 + 2 * part + which) * pitch;
-  }
-
- private:
-  // A part's sums cost as much as a few rows, so more than usual threads need must have many.
-  static int64_t parts_for(const RowGradientProblem& problem) {
-    const int64_t by_rows = std::max(std::min<int64_t>(problem.rows / 8, 16), problem.rows / 32);
-    const int64_t wanted = std::min(by_rows, problem.rows * problem.cols / 12288);
-    return std::bit_floor(static_cast<unsigned>(std::clamp<int64_t>(wanted, 1, kMostParts)));
-  }
+// In f32, with room for whole vectors.
+struct GradientTables {
+  const float* gamma;
+  float* dgamma;
+  float* dbeta;
 };
 
 // Of u = dy * gamma, and of u * h.
@@ -64,6 +41,7 @@ struct RowSums {
 struct GradientRun {
   int64_t row;
   Range columns;
+  int64_t in_tables = 0;  // of the row's first column
   int64_t reach = columns.size();
 };
 
@@ -79,29 +57,28 @@ struct GradientPasses {
   RowGradientTensors tensors;
   int64_t cols;
   float alpha;
-  const float* gamma;
-  float* dgamma;
-  float* dbeta;
+  GradientTables tables;
   int64_t ahead;
 
   [[nodiscard]] HWY_INLINE Cursor<Storage> in(const void* tensor) const {
     return {tensor, 0, ahead};
   }
 
-  // Calls visit(column, offset, reach, term) for each vector.
+  // Calls visit(place in the tables, offset, reach, term) for each vector.
   template <class Visit>
   HWY_INLINE void for_each_term(const GradientRun& run, const Visit& visit) const {
     const Floats mean = splat(tensors.mean == nullptr ? 0 : tensors.mean[run.row]);
     const Floats rstd = splat(tensors.rstd[run.row]);
     for_each_vector(run.columns.size(), [&](int64_t i, int64_t available) OPBENCH_INLINED {
-      const int64_t column = run.columns.begin + i;
-      const int64_t at = run.row * cols + column;
+      const int64_t column = run.in_tables + run.columns.begin + i;
+      const int64_t at = run.row * cols + run.columns.begin + i;
       const int64_t reach = available == kLanes ? kLanes : run.reach - i;
       Floats s = in(tensors.x)(at, reach);
       if (tensors.addend != nullptr) s = hn::MulAdd(s, splat(alpha), in(tensors.addend)(at, reach));
       const Floats dy = first_lanes(in(tensors.dy)(at, reach), available);
       const Floats h = first_lanes(hn::Mul(hn::Sub(s, mean), rstd), available);
-      visit(column, at, reach, Term{dy, h, hn::Mul(dy, get(gamma + column))});
+      const Floats u = first_lanes(hn::Mul(dy, get(tables.gamma + column)), available);
+      visit(column, at, reach, Term{dy, h, u});
     });
   }
 
@@ -110,8 +87,9 @@ struct GradientPasses {
     Floats of_u = splat(0);
     Floats of_products = splat(0);
     for_each_term(run, [&](int64_t column, int64_t, int64_t, const Term& term) OPBENCH_INLINED {
-      put(hn::MulAdd(term.dy, term.h, get(dgamma + column)), dgamma + column);
-      if (tensors.dbeta != nullptr) put(add(term.dy, get(dbeta + column)), dbeta + column);
+      put(hn::MulAdd(term.dy, term.h, get(tables.dgamma + column)), tables.dgamma + column);
+      if (tensors.dbeta != nullptr)
+        put(add(term.dy, get(tables.dbeta + column)), tables.dbeta + column);
       of_u = add(of_u, term.u);
       of_products = hn::MulAdd(term.u, term.h, of_products);
     });
@@ -135,19 +113,52 @@ struct GradientPasses {
   }
 };
 
-// One thread's work on one part.
+// Whether the rows that are taken together all have the tables' first columns, or one after another
+// have their own.
+enum class TableColumns : std::uint8_t { shared, own };
+
+// One thread's work with one set of tables.
+template <TableColumns Layout>
 class GradientRows {
  public:
   GradientRows(const RowGradientProblem& problem, const RowGradientTensors& tensors,
-               const GradientScratch& scratch, int64_t part)
-      : problem_(problem),
-        tensors_(tensors),
-        gamma_(scratch.gamma),
-        dgamma_(scratch.sums(part, 0)),
-        dbeta_(scratch.sums(part, 1)) {}
+               const GradientTables& tables)
+      : problem_(problem), tensors_(tensors), tables_(tables) {}
 
   void clear_sums(Range columns) const {
-    for (float* sums : {dgamma_, dbeta_}) spread(0, sums + columns.begin, columns.size());
+    for (float* sums : {tables_.dgamma, tables_.dbeta})
+      spread(0, sums + columns.begin, columns.size());
+  }
+
+  void take_rows(Range rows) const {
+    if (problem_.cols <= kLongestShortRow) return take_short_rows(rows);
+    for (int64_t row = rows.begin; row < rows.end; ++row) {
+      const GradientRun whole{row, {0, problem_.cols}, in_tables(row - rows.begin, problem_.cols)};
+      finish_long_row(whole, measure_long_row(whole));
+    }
+  }
+
+  [[nodiscard]] HWY_NOINLINE RowSums measure_long_row(const GradientRun run) const {
+    RowSums sums;
+    with_passes(kUsualLookahead, [&](const auto& passes) OPBENCH_INLINED {
+      for (int64_t first = run.columns.begin; first < run.columns.end; first += kGradientPiece) {
+        const Range piece{first, std::min(first + kGradientPiece, run.columns.end)};
+        const auto lanes = passes.measure({run.row, piece, run.in_tables});
+        sums.add({sum_of_lanes(lanes[0]), sum_of_lanes(lanes[1])});
+      }
+    });
+    return sums;
+  }
+
+  HWY_NOINLINE void finish_long_row(const GradientRun run, const RowSums& sums) const {
+    with_passes(kUsualLookahead, [&](const auto& passes) OPBENCH_INLINED {
+      passes.finish(run, static_cast<float>(sums.of_u), static_cast<float>(sums.of_products));
+    });
+  }
+
+ private:
+  static int64_t in_tables(int64_t row, int64_t cols) {
+    return Layout == TableColumns::own ? row * cols : 0;
   }
 
   HWY_NOINLINE void take_short_rows(Range rows) const {
@@ -159,7 +170,10 @@ class GradientRows {
       for (int64_t first = rows.begin; first < rows.end; first += at_once) {
         const int64_t count = std::min(at_once, rows.end - first);
         const auto run = [&](int64_t i) {
-          return GradientRun{first + i, {0, cols}, (rows.end - first - i) * cols};
+          return GradientRun{first + i,
+                             {0, cols},
+                             in_tables(first + i - rows.begin, cols),
+                             (rows.end - first - i) * cols};
         };
         std::array<VectorArray<kLanes>, 2> sums;
         for (int64_t i = 0; i < count; ++i) {
@@ -173,39 +187,16 @@ class GradientRows {
     });
   }
 
-  [[nodiscard]] HWY_NOINLINE RowSums measure_long_row(int64_t row, Range columns) const {
-    RowSums sums;
-    with_passes(kUsualLookahead, [&](const auto& passes) OPBENCH_INLINED {
-      for (int64_t first = columns.begin; first < columns.end; first += kGradientPiece) {
-        const auto lanes =
-            passes.measure({row, {first, std::min(first + kGradientPiece, columns.end)}});
-        sums.add({sum_of_lanes(lanes[0]), sum_of_lanes(lanes[1])});
-      }
-    });
-    return sums;
-  }
-
-  HWY_NOINLINE void finish_long_row(int64_t row, Range columns, const RowSums& sums) const {
-    with_passes(kUsualLookahead, [&](const auto& passes) OPBENCH_INLINED {
-      passes.finish({row, columns}, static_cast<float>(sums.of_u),
-                    static_cast<float>(sums.of_products));
-    });
-  }
-
- private:
   template <class Visit>
   HWY_INLINE void with_passes(int64_t ahead, const Visit& visit) const {
     with_float_storage(problem_.dtype, [&]<class Storage>(Storage) OPBENCH_INLINED {
-      visit(GradientPasses<Storage>{tensors_, problem_.cols, problem_.alpha, gamma_, dgamma_,
-                                    dbeta_, ahead});
+      visit(GradientPasses<Storage>{tensors_, problem_.cols, problem_.alpha, tables_, ahead});
     });
   }
 
   const RowGradientProblem& problem_;
   const RowGradientTensors& tensors_;
-  const float* gamma_;
-  float* dgamma_;
-  float* dbeta_;
+  GradientTables tables_;
 };
 
 }  // namespace opbench::cpu::HWY_NAMESPACE

@@ -79,6 +79,31 @@ class NormTile {
     for (int i = 0; for_outputs && i < job_.outputs.count; ++i) fold_columns(i);
   }
 
+  // The parameters have so many columns, for one row after another.
+  void use_own_parameters_for_each_row(std::int64_t columns) {
+    use_columns({0, columns});
+    cols_ = parameter_step_ = job_.problem.cols;
+  }
+
+  // All the steps, for rows that each fit in a tile.
+  HWY_NOINLINE void normalise(Range rows) {
+    const std::int64_t at_once = std::clamp<std::int64_t>(kUsualTile / cols_, 1, kMostTileRows);
+    RowStatistics statistics;
+    for (std::int64_t first = rows.begin; first < rows.end; first += at_once) {
+      const Range some{first, std::min(first + at_once, rows.end)};
+      first_parameter_ = (first - rows.begin) * parameter_step_;
+      read(first, some.size());
+      measure(statistics);
+      job_.conclude(statistics, some);
+      for (int output = 0; output < job_.outputs.count; ++output) {
+        if (!job_.is_dynamic(output)) continue;
+        find_largest(statistics, 0, output, statistics.largest[output]);
+        job_.write_row_scales(statistics, output, some);
+      }
+      write(statistics, 0);
+    }
+  }
+
   void read(std::int64_t first_row, std::int64_t rows) {
     const RowNormProblem& problem = job_.problem;
     const RowNormTensors& tensors = job_.tensors;
@@ -174,7 +199,8 @@ class NormTile {
 
   [[nodiscard]] Results results_of(std::int64_t row, const RowStatistics& of, std::int64_t index,
                                    int output) const {
-    return {&sums_[row * cols_], gains_[output].data(), shifts_[output].data(), of.mean[index],
+    const std::int64_t at = first_parameter_ + row * parameter_step_;
+    return {&sums_[row * cols_], &gains_[output][at], &shifts_[output][at], of.mean[index],
             of.rstd[index]};
   }
 
@@ -225,6 +251,8 @@ class NormTile {
   const NormJob& job_;
   std::int64_t first_column_ = 0;
   std::int64_t cols_ = 0;
+  std::int64_t parameter_step_ = 0;  // from one row to the next
+  std::int64_t first_parameter_ = 0;
   std::int64_t offset_ = 0;
   std::int64_t rows_ = 0;
   std::int64_t count_ = 0;

@@ -28,23 +28,9 @@ namespace {
 using std::int64_t;
 
 void normalise_short_rows(const NormJob& job, Range rows) {
-  const int64_t cols = job.problem.cols;
-  const int64_t at_once = std::clamp<int64_t>(kUsualTile / cols, 1, kMostTileRows);
   NormTile tile(job);
-  tile.use_columns({0, cols});
-  RowStatistics statistics;
-  for (int64_t first = rows.begin; first < rows.end; first += at_once) {
-    const Range some{first, std::min(first + at_once, rows.end)};
-    tile.read(first, some.size());
-    tile.measure(statistics);
-    job.conclude(statistics, some);
-    for (int output = 0; output < job.outputs.count; ++output) {
-      if (!job.is_dynamic(output)) continue;
-      tile.find_largest(statistics, 0, output, statistics.largest[output]);
-      job.write_row_scales(statistics, output, some);
-    }
-    tile.write(statistics, 0);
-  }
+  tile.use_columns({0, job.problem.cols});
+  tile.normalise(rows);
 }
 
 // Long rows go a batch at a time, so that the gains and shifts of a piece serve several rows. A row

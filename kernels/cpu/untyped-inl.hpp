@@ -11,6 +11,7 @@
 
 #include "kernels/cpu/codes-inl.hpp"
 #include "kernels/cpu/storage-inl.hpp"
+#include "kernels/range.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace opbench::cpu::HWY_NAMESPACE {
@@ -103,6 +104,18 @@ inline HWY_NOINLINE void read_run(const void* tensor, Dtype dtype, std::int64_t 
                                   std::int64_t count, float* buffer) {
   read_with(tensor, dtype, offset, count, buffer,
             [](Floats, Floats read) OPBENCH_INLINED { return read; });
+}
+
+// Each channel's value, `span` times over. A null parameter has the neutral value.
+inline HWY_NOINLINE void spread_parameter(const void* parameter, Dtype dtype, float neutral,
+                                          Range channels, std::int64_t span, float* buffer) {
+  if (parameter == nullptr) return spread(neutral, buffer, channels.size() * span);
+  if (span == 1) return read_run(parameter, dtype, channels.begin, channels.size(), buffer);
+  std::array<float, kLanes> values;
+  for_each_vector(channels.size(), [&](std::int64_t first, std::int64_t count) HWY_ATTR {
+    read_run(parameter, dtype, channels.begin + first, count, values.data());
+    for (std::int64_t i = 0; i < count; ++i) spread(values[i], buffer + (first + i) * span, span);
+  });
 }
 
 // buffer = buffer * weight + tensor
