@@ -93,6 +93,20 @@ TEST_P(CpuKernel, GroupNormsOfShortChannelsWithEachWayToCutThem) {
     expect_right(fmt::format("{} num_groups=2", line));
 }
 
+// Each is just large enough to be written past the cache, where its runs are whole lines.
+TEST_P(CpuKernel, StreamsLargeOutputs) {
+  for (const char* line :
+       {"add_layer_norm shape=16x262160", "rms_norm_backward shape=131073x32",
+        "rms_norm_backward shape=174763x24", "rms_norm shape=1025x4096 misalign=y=4",
+        "batch_norm shape=65x8x8200 training=false"})
+    expect_right(line);
+  for (const auto target : hwy::SupportedAndGeneratedTargets()) {
+    SCOPED_TRACE(hwy::TargetName(target));
+    hwy::SetSupportedTargetsForTest(target);
+    expect_right("rms_norm shape=2049x4096 dtype=bf16");
+  }
+}
+
 TEST_P(CpuKernel, AnInfiniteGammaSpoilsOnlyItsOwnGroup) {
   const Case test = case_from("group_norm_backward shape=3x4x5 num_groups=2");
   const std::vector<HostTensor> tensors = tensors_for(test);

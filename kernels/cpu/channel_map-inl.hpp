@@ -77,11 +77,13 @@ struct Block {
 template <class Steps, class By>
 HWY_NOINLINE void map_block(const Steps& steps, const Block block, const By by) {
   if (steps.tensors.result == nullptr) return;
+  const bool streams = is_worth_streaming(steps.problem.layout.elements(), steps.problem.dtype);
   const auto map = [&]<class Storage>(Storage, const auto& formula) OPBENCH_INLINED {
     const Cursor<Storage> x(steps.tensors.x, block.offset, block.ahead);
     const Cursor<Storage> dy(Steps::kIsGradient ? steps.tensors.dy : steps.tensors.x, block.offset,
                              block.ahead);
-    const Cursor<Storage> result(steps.tensors.result, block.offset, block.ahead);
+    const auto result = Cursor<Storage>(steps.tensors.result, block.offset, block.ahead)
+                            .streaming_if(streams, block.width | block.pitch);
     for (int64_t row = 0; row < block.rows; ++row) {
       for_each_vector(block.width, [&](int64_t i, int64_t available) OPBENCH_INLINED {
         const int64_t at = row * block.pitch + i;

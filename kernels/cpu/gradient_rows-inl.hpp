@@ -59,7 +59,11 @@ struct GradientPasses {
   float alpha;
   GradientTables tables;
   int64_t ahead;
+  bool streams;
 
+  [[nodiscard]] HWY_INLINE Cursor<Storage> out(void* tensor) const {
+    return in(tensor).streaming_if(streams, cols);
+  }
   [[nodiscard]] HWY_INLINE Cursor<Storage> in(const void* tensor) const {
     return {tensor, 0, ahead};
   }
@@ -101,14 +105,16 @@ struct GradientPasses {
     const Floats share = splat(-1 / static_cast<float>(cols));
     const Floats level = hn::Mul(splat(of_u), share);
     const Floats slope = hn::Mul(splat(of_products), share);
+    const Cursor<Storage> dx = out(tensors.dx);
+    const Cursor<Storage> daddend = out(tensors.daddend);
     for_each_term(run, [&](int64_t, int64_t at, int64_t reach, const Term& term) OPBENCH_INLINED {
       Floats ds = hn::Mul(add(term.u, hn::MulAdd(term.h, slope, level)), rstd);
       if (tensors.addend != nullptr) {
-        if (tensors.daddend != nullptr) in(tensors.daddend).write(ds, at, reach);
+        if (tensors.daddend != nullptr) daddend.write(ds, at, reach);
         ds = hn::MulAdd(ds, splat(alpha),
                         tensors.dsum == nullptr ? splat(0) : in(tensors.dsum)(at, reach));
       }
-      if (tensors.dx != nullptr) in(tensors.dx).write(ds, at, reach);
+      if (tensors.dx != nullptr) dx.write(ds, at, reach);
     });
   }
 };
@@ -190,7 +196,9 @@ class GradientRows {
   template <class Visit>
   HWY_INLINE void with_passes(int64_t ahead, const Visit& visit) const {
     with_float_storage(problem_.dtype, [&]<class Storage>(Storage) OPBENCH_INLINED {
-      visit(GradientPasses<Storage>{tensors_, problem_.cols, problem_.alpha, tables_, ahead});
+      visit(GradientPasses<Storage>{
+          tensors_, problem_.cols, problem_.alpha, tables_, ahead,
+          is_worth_streaming(problem_.rows * problem_.cols, problem_.dtype)});
     });
   }
 

@@ -31,7 +31,10 @@ class GroupRows {
   void normalise() const {
     parallel_ranges(tasks_.count(), threads_, [&](Range tasks) HWY_ATTR {
       alignas(64) std::array<Table<GroupRowTasks::kUsualTable>, 2> tables;
-      const RowNormProblem rows{.dtype = problem_.dtype, .cols = tasks_.cols, .eps = problem_.eps};
+      const RowNormProblem rows{.dtype = problem_.dtype,
+                                .rows = problem_.layout.slices(),
+                                .cols = tasks_.cols,
+                                .eps = problem_.eps};
       const RowNormTensors of_rows{.x = tensors_.x,
                                    .gamma = tables[0].data(),
                                    .beta = tables[1].data(),
@@ -53,7 +56,8 @@ class GroupRows {
 
   void differentiate(float* of_shares) const {
     const int64_t channels = problem_.layout.channels;
-    const RowGradientProblem rows{.dtype = problem_.dtype, .cols = tasks_.cols};
+    const RowGradientProblem rows{
+        .dtype = problem_.dtype, .rows = problem_.layout.slices(), .cols = tasks_.cols};
     const RowGradientTensors of_rows{.dy = tensors_.dy,
                                      .x = tensors_.x,
                                      .mean = tensors_.mean,

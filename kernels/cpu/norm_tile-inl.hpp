@@ -44,6 +44,12 @@ struct NormJob {
     return outputs.items[output].row_scale != nullptr;
   }
 
+  // What is written in place is in the cache already.
+  [[nodiscard]] bool streams(const void* output) const {
+    return output != tensors.x && output != tensors.addend &&
+           is_worth_streaming(problem.rows * problem.cols, problem.dtype);
+  }
+
   // Finds rstd, and writes it and the mean.
   HWY_INLINE void conclude(RowStatistics& of, Range rows) const {
     const Floats cols = splat(static_cast<float>(problem.cols));
@@ -75,6 +81,7 @@ class NormTile {
   void use_columns(Range columns, bool for_outputs = true) {
     first_column_ = columns.begin;
     cols_ = columns.size();
+    has_outputs_ = for_outputs;
     if (has_row_bias()) read_columns({job_.tensors.bias, job_.problem.dtype}, 0, bias_);
     for (int i = 0; for_outputs && i < job_.outputs.count; ++i) fold_columns(i);
   }
@@ -88,11 +95,14 @@ class NormTile {
   // All the steps, for rows that each fit in a tile.
   HWY_NOINLINE void normalise(Range rows) {
     const std::int64_t at_once = std::clamp<std::int64_t>(kUsualTile / cols_, 1, kMostTileRows);
+    for (std::int64_t row = 1; has_row_bias() && row < std::min(at_once, rows.size()); ++row) {
+      for (std::int64_t i = 0; i < cols_; i += kLanes) put(get(&bias_[i]), &bias_[row * cols_ + i]);
+    }
     RowStatistics statistics;
     for (std::int64_t first = rows.begin; first < rows.end; first += at_once) {
       const Range some{first, std::min(first + at_once, rows.end)};
       first_parameter_ = (first - rows.begin) * parameter_step_;
-      read(first, some.size());
+      read(first, some.size(), job_.tensors.sum);
       measure(statistics);
       job_.conclude(statistics, some);
       for (int output = 0; output < job_.outputs.count; ++output) {
@@ -104,23 +114,19 @@ class NormTile {
     }
   }
 
-  void read(std::int64_t first_row, std::int64_t rows) {
+  // It also writes the sums to `sums_to`, unless that is null.
+  void read(std::int64_t first_row, std::int64_t rows, void* sums_to) {
     const RowNormProblem& problem = job_.problem;
-    const RowNormTensors& tensors = job_.tensors;
     offset_ = first_row * problem.cols + first_column_;
     rows_ = rows;
     count_ = rows * cols_;
-    float* s = sums_.data();
-    read_run(tensors.x, problem.dtype, offset_, count_, s);
-    if (tensors.addend != nullptr)
-      add_run(tensors.addend, problem.addend_dtype, offset_, count_, problem.alpha, s);
-    if (tensors.bias != nullptr && problem.full_bias)
-      add_run(tensors.bias, problem.dtype, offset_, count_, 1, s);
-    for (; has_row_bias() && s < sums_.data() + count_; s += cols_) {
-      for_each_vector(cols_, [&](std::int64_t i, std::int64_t available) OPBENCH_INLINED {
-        put(add(get(s + i), first_lanes(get(&bias_[i]), available)), s + i);
-      });
-    }
+    if (job_.tensors.addend == nullptr)
+      return read_run(job_.tensors.x, problem.dtype, offset_, count_, sums_.data());
+    const bool is_f32 = problem.dtype == Dtype::f32;
+    with_float_storage(
+        is_f32 ? problem.addend_dtype : problem.dtype, [&]<class Addend>(Addend) HWY_ATTR {
+          is_f32 ? add_inputs<F32Storage, Addend>(sums_to) : add_inputs<Addend, Addend>(sums_to);
+        });
   }
 
   // Of a piece of one row.
@@ -160,7 +166,6 @@ class NormTile {
   }
 
   HWY_NOINLINE void write(const RowStatistics& of, std::int64_t first) {
-    write_run(sums_.data(), count_, job_.tensors.sum, job_.problem.dtype, offset_);
     for (int output = 0; output < job_.outputs.count; ++output) {
       const NormOutput& to = job_.outputs.items[output];
       const auto plain = [&](std::int64_t row) { return results_of(row, of, first + row, output); };
@@ -197,6 +202,29 @@ class NormTile {
     }
   };
 
+  // One loop over all the tensors keeps more of their memory under way than one for each would.
+  template <class Storage, class AddendStorage>
+  HWY_NOINLINE void add_inputs(void* sums_to) {
+    const RowNormTensors& tensors = job_.tensors;
+    const auto in = [offset = offset_](const void* tensor) {
+      return Cursor<Storage>(tensor, tensor == nullptr ? 0 : offset);
+    };
+    const Cursor<AddendStorage> addend(tensors.addend, offset_);
+    const float* row_bias = has_row_bias() ? bias_.data() : nullptr;
+    const void* full_bias = job_.problem.full_bias ? tensors.bias : nullptr;
+    const void* x = tensors.x;
+    // Before the last pass, sums are written to be read again.
+    const auto sums = in(sums_to).streaming_if(has_outputs_ && job_.streams(sums_to), count_);
+    const Floats alpha = splat(job_.problem.alpha);
+    for_each_vector(count_, [&](std::int64_t i, std::int64_t available) OPBENCH_INLINED {
+      Floats s = hn::MulAdd(in(x)(i, available), alpha, addend(i, available));
+      if (row_bias != nullptr) s = add(s, get(row_bias + i));
+      if (full_bias != nullptr) s = add(s, in(full_bias)(i, available));
+      put(s, &sums_[i]);
+      if (sums_to != nullptr) sums.write(s, i, available);
+    });
+  }
+
   [[nodiscard]] Results results_of(std::int64_t row, const RowStatistics& of, std::int64_t index,
                                    int output) const {
     const std::int64_t at = first_parameter_ + row * parameter_step_;
@@ -207,14 +235,14 @@ class NormTile {
   template <class OfRow>
   HWY_INLINE void write_rows(const NormOutput& to, const OfRow& of_row) {
     if (rows_ == 1 && to.f32_copy == nullptr && to.dtype != Dtype::i4)
-      return write_with(of_row(0), cols_, to.data, to.dtype, offset_);
+      return write_with(of_row(0), cols_, to.data, to.dtype, offset_, job_.streams(to.data));
     for (std::int64_t row = 0, cols = cols_; row < rows_; ++row) {
       const auto values = of_row(row);
       float* results = &results_[row * cols];
       for (std::int64_t i = 0; i < cols; i += kLanes) put(values(i, kLanes), results + i);
     }
-    write_run(results_.data(), count_, to.data, to.dtype, offset_);
-    write_run(results_.data(), count_, to.f32_copy, Dtype::f32, offset_);
+    write_run(results_.data(), count_, to.data, to.dtype, offset_, job_.streams(to.data));
+    write_run(results_.data(), count_, to.f32_copy, Dtype::f32, offset_, job_.streams(to.f32_copy));
   }
 
   [[nodiscard]] bool has_row_bias() const {
@@ -249,6 +277,7 @@ class NormTile {
   }
 
   const NormJob& job_;
+  bool has_outputs_ = false;
   std::int64_t first_column_ = 0;
   std::int64_t cols_ = 0;
   std::int64_t parameter_step_ = 0;  // from one row to the next

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <hwy/cache_control.h>
 #include <omp.h>
 
 #include <algorithm>
@@ -20,15 +21,16 @@ inline int threads_for(std::int64_t elements) {
 template <class Work>
 void parallel_ranges(std::int64_t count, int threads, const Work& work) {
   const int team = static_cast<int>(std::min<std::int64_t>(threads, count));
-  if (team <= 1) {
-    work(Range{0, count});
-    return;
-  }
+  const auto take = [&](Range range) {
+    work(range);
+    hwy::FlushStream();  // streamed stores are unordered, so other threads might miss them
+  };
+  if (team <= 1) return take({0, count});
   // A team of another size would end threads or start them, which takes longer than most kernels.
 #pragma omp parallel
   {
     const int workers = std::min(team, omp_get_num_threads());
-    if (omp_get_thread_num() < workers) work(share_of(count, workers, omp_get_thread_num()));
+    if (omp_get_thread_num() < workers) take(share_of(count, workers, omp_get_thread_num()));
   }
 }
 

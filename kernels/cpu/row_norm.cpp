@@ -43,13 +43,21 @@ class LongRows {
       : job_(job),
         rows_(rows),
         threads_(threads),
-        pieces_(ceil_div(job.problem.cols, kUsualTile)),
+        piece_(job.problem.dtype == Dtype::f32 && job.tensors.codes[0].q == nullptr ? kShortPiece
+                                                                                    : kUsualTile),
+        pieces_(ceil_div(job.problem.cols, piece_)),
         parts_(std::min(kMostParts, pieces_)) {}
 
   void normalise() {
     Parts<RunningMoments<double>> moments{};
-    pass(false, [&](NormTile& tile, int64_t row, int64_t part)
-                    HWY_ATTR { moments[row][part].join(tile.moments()); });
+    void* const kept = place_to_keep_sums();
+    pass(false, kept, [&](NormTile& tile, int64_t row, int64_t part) HWY_ATTR {
+      moments[row][part].join(tile.moments());
+    });
+    if (kept != nullptr) {
+      job_.tensors.x = kept;
+      job_.tensors.addend = job_.tensors.bias = job_.tensors.sum = nullptr;
+    }
     for (int64_t row = 0; row < size(); ++row) {
       for (int64_t part = 1; part < parts_; ++part) moments[row][0].join(moments[row][part]);
       statistics_.mean[row] = static_cast<float>(moments[row][0].mean);
@@ -59,29 +67,37 @@ class LongRows {
     for (int output = 0; output < job_.outputs.count; ++output) {
       if (job_.is_dynamic(output)) find_largest(output);
     }
-    pass(true,
+    pass(true, job_.tensors.sum,
          [&](NormTile& tile, int64_t row, int64_t) HWY_ATTR { tile.write(statistics_, row); });
   }
 
  private:
   static constexpr int64_t kMostParts = 64;
+  // Where memory sets the pace, the tensors take such short turns that their prefetches overlap.
+  static constexpr int64_t kShortPiece = 256;
   template <class T>
   using Parts = std::array<std::array<T, kMostParts>, kBatch>;
 
   [[nodiscard]] int64_t size() const { return rows_.size(); }
 
+  // In f32 an output can hold them exactly, and later passes then read one tensor for three.
+  [[nodiscard]] void* place_to_keep_sums() const {
+    const RowNormTensors& tensors = job_.tensors;
+    if (job_.problem.dtype != Dtype::f32 || tensors.addend == nullptr) return nullptr;
+    return tensors.sum != nullptr ? tensors.sum : tensors.y;
+  }
+
   template <class Visit>
-  void pass(bool needs_outputs, const Visit& visit) const {
+  void pass(bool needs_outputs, void* sums_to, const Visit& visit) const {
     parallel_ranges(parts_, threads_, [&](Range parts) HWY_ATTR {
       NormTile tile(job_);
       for (int64_t part = parts.begin; part < parts.end; ++part) {
         const Range pieces = share_of(pieces_, parts_, part);
         for (int64_t piece = pieces.begin; piece < pieces.end; ++piece) {
-          tile.use_columns(
-              {piece * kUsualTile, std::min(job_.problem.cols, (piece + 1) * kUsualTile)},
-              needs_outputs);
+          tile.use_columns({piece * piece_, std::min(job_.problem.cols, (piece + 1) * piece_)},
+                           needs_outputs);
           for (int64_t row = 0; row < size(); ++row) {
-            tile.read(rows_.begin + row, 1);
+            tile.read(rows_.begin + row, 1, sums_to);
             visit(tile, row, part);
           }
         }
@@ -92,7 +108,7 @@ class LongRows {
   // By their bits, which puts NaN on top.
   void find_largest(int output) {
     Parts<std::int32_t> largest{};
-    pass(true, [&](NormTile& tile, int64_t row, int64_t part) HWY_ATTR {
+    pass(true, nullptr, [&](NormTile& tile, int64_t row, int64_t part) HWY_ATTR {
       RowValues of_piece;
       tile.find_largest(statistics_, row, output, of_piece);
       largest[row][part] = std::max(largest[row][part], std::bit_cast<std::int32_t>(of_piece[0]));
@@ -102,9 +118,10 @@ class LongRows {
     job_.write_row_scales(statistics_, output, rows_);
   }
 
-  const NormJob& job_;
+  NormJob job_;
   Range rows_;
   int threads_;
+  int64_t piece_;
   int64_t pieces_;
   int64_t parts_;
   RowStatistics statistics_;

@@ -24,18 +24,18 @@ struct PartialRows {
 inline void sum_rows(const PartialRows& rows, float* to) {
   if (to == nullptr) return;
   constexpr std::int64_t kPiece = 256;
-  parallel_ranges(
-      ceil_div(rows.width, kPiece), threads_for(rows.count * rows.width / 2),
-      [&](Range pieces) HWY_ATTR {
-        alignas(64) std::array<float, kPiece> sums;
-        for (std::int64_t at = pieces.begin * kPiece; at < pieces.end * kPiece; at += kPiece) {
-          const std::int64_t width = std::min(kPiece, rows.width - at);
-          read_run(rows.first, Dtype::f32, at, width, sums.data());
-          for (std::int64_t row = 1; row < rows.count; ++row)
-            add_run(rows.first, Dtype::f32, row * rows.pitch + at, width, 1, sums.data());
-          write_run(sums.data(), width, to, Dtype::f32, at);
-        }
-      });
+  parallel_ranges(ceil_div(rows.width, kPiece), threads_for(rows.count * rows.width / 2),
+                  [&](Range pieces) HWY_ATTR {
+                    alignas(64) std::array<float, kPiece> sums;
+                    for (std::int64_t at = pieces.begin * kPiece; at < pieces.end * kPiece;
+                         at += kPiece) {
+                      const std::int64_t width = std::min(kPiece, rows.width - at);
+                      read_run(rows.first, Dtype::f32, at, width, sums.data());
+                      for (std::int64_t row = 1; row < rows.count; ++row)
+                        add_run(rows.first, Dtype::f32, row * rows.pitch + at, width, sums.data());
+                      write_run(sums.data(), width, to, Dtype::f32, at);
+                    }
+                  });
 }
 
 }  // namespace opbench::cpu::HWY_NAMESPACE

@@ -16,6 +16,15 @@
 HWY_BEFORE_NAMESPACE();
 namespace opbench::cpu::HWY_NAMESPACE {
 
+inline constexpr std::int64_t kLineBytes = 64;
+
+// Writing past the cache saves reading the old contents, and needs whole lines. A small output may
+// instead still be in the cache when its consumer wants it.
+inline bool is_worth_streaming(std::int64_t elements, Dtype dtype) {
+  constexpr std::int64_t kMinStreamedBytes = 16'777'216;
+  return elements * size_of(dtype) >= kMinStreamedBytes;
+}
+
 // A storage type moves f32 vectors from and to unaligned tensor elements.
 
 struct F32Storage {
@@ -23,12 +32,12 @@ struct F32Storage {
   static constexpr bool kStreams = false;
   static HWY_INLINE Floats load(const Element* from) { return hn::LoadU(kFloats, from); }
   static HWY_INLINE void store(Floats value, Element* to) { hn::StoreU(value, kFloats, to); }
+  static HWY_INLINE void stream(Floats value, Element* to) { hn::Stream(value, kFloats, to); }
 };
 
-// Writes past the cache, which saves reading the old contents. Needs whole aligned vectors.
 struct StreamedF32Storage : F32Storage {
   static constexpr bool kStreams = true;
-  static HWY_INLINE void store(Floats value, Element* to) { hn::Stream(value, kFloats, to); }
+  static HWY_INLINE void store(Floats value, Element* to) { stream(value, to); }
 };
 
 template <class Format>
@@ -43,14 +52,17 @@ struct HalfStorage {
   static HWY_INLINE void store(Floats value, Element* to) {
     hn::StoreU(Format::narrow(value), kHalfBits, to);
   }
+
+  static HWY_INLINE void stream(Floats value, Element* to) {
+    // The shortest streaming store has 16 bytes.
+    kLanes * sizeof(Element) < 16 ? store(value, to)
+                                  : hn::Stream(Format::narrow(value), kHalfBits, to);
+  }
 };
 
 // Calls run(Storage()) with the storage type that suits the tensors.
 template <class Run>
 void with_storage(Dtype dtype, const Tiling& tiling, const void* y, const Run& run) {
-  // A smaller output may still be in the cache when its consumer wants it.
-  constexpr std::int64_t kMinStreamedElements = 4'194'304;
-  constexpr std::int64_t kLineBytes = 64;
   const bool whole_lines = reinterpret_cast<std::uintptr_t>(y) % kLineBytes == 0 &&
                            (tiling.packed || tiling.step * size_of(dtype) % kLineBytes == 0);
   if (dtype == Dtype::f16) {
@@ -58,7 +70,7 @@ void with_storage(Dtype dtype, const Tiling& tiling, const void* y, const Run& r
   } else if (dtype == Dtype::bf16) {
     run(HalfStorage<Bf16>());
   } else if (whole_lines && tiling.keeps_alignment() &&
-             tiling.view.elements() >= kMinStreamedElements) {
+             is_worth_streaming(tiling.view.elements(), dtype)) {
     run(StreamedF32Storage());
   } else {
     run(F32Storage());

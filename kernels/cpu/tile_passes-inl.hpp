@@ -27,11 +27,6 @@ class TilePasses {
   TilePasses(const Tiling& tiling, const Element* x, Element* y)
       : tiling_(tiling), fold_(tiling), x_(x), y_(y) {}
 
-  // Streamed stores are unordered, so other threads might otherwise miss them.
-  ~TilePasses() {
-    if constexpr (Storage::kStreams) hwy::FlushStream();
-  }
-
   StripVectors& pivots() { return pivots_; }
   StripVectors& sums() { return sums_; }
 

@@ -48,8 +48,21 @@ class Cursor {
   }
 
   HWY_INLINE void write(Floats value, std::int64_t i, std::int64_t available) const {
+    if constexpr (requires { Storage::stream; }) {
+      if (streams_) return Storage::stream(value, at_ + i);
+    }
     __builtin_prefetch(later(i), 1);
     store_up_to<Storage>(value, at_ + i, available);
+  }
+
+  // Only whole lines stream. `sizes` has the bits of the runs' lengths and of the steps between
+  // them.
+  [[nodiscard]] HWY_INLINE Cursor streaming_if(bool wanted, std::int64_t sizes) const {
+    Cursor cursor = *this;
+    cursor.streams_ =
+        wanted &&
+        (reinterpret_cast<std::uintptr_t>(at_) | sizes * sizeof(Element)) % kLineBytes == 0;
+    return cursor;
   }
 
  private:
@@ -63,6 +76,7 @@ class Cursor {
 
   Element* at_;
   std::int64_t ahead_;
+  bool streams_ = false;
 };
 
 // The same for a buffer.
@@ -118,20 +132,19 @@ inline HWY_NOINLINE void spread_parameter(const void* parameter, Dtype dtype, fl
   });
 }
 
-// buffer = buffer * weight + tensor
+// buffer += tensor
 inline HWY_NOINLINE void add_run(const void* tensor, Dtype dtype, std::int64_t offset,
-                                 std::int64_t count, float weight, float* buffer) {
+                                 std::int64_t count, float* buffer) {
   read_with(tensor, dtype, offset, count, buffer,
-            [weight](Floats old, Floats read)
-                OPBENCH_INLINED { return hn::MulAdd(old, splat(weight), read); });
+            [](Floats old, Floats read) OPBENCH_INLINED { return hn::Add(old, read); });
 }
 
 // Writes values(i, available) for each vector. The dtype must not be i4.
 template <class Values>
 HWY_INLINE void write_with(const Values values, std::int64_t count, void* tensor, Dtype dtype,
-                           std::int64_t offset) {
+                           std::int64_t offset, bool may_stream) {
   const auto write = [&]<class Storage>(Storage) OPBENCH_INLINED {
-    const Cursor<Storage> to(tensor, offset);
+    const auto to = Cursor<Storage>(tensor, offset).streaming_if(may_stream, count);
     for_each_vector(count, [&](std::int64_t i, std::int64_t available)
                                OPBENCH_INLINED { to.write(values(i, available), i, available); });
   };
@@ -142,11 +155,11 @@ HWY_INLINE void write_with(const Values values, std::int64_t count, void* tensor
 
 // Does nothing if the tensor is null. For i4, the offset and count must be even.
 inline HWY_NOINLINE void write_run(const float* buffer, std::int64_t count, void* tensor,
-                                   Dtype dtype, std::int64_t offset) {
+                                   Dtype dtype, std::int64_t offset, bool may_stream = false) {
   if (tensor == nullptr) return;
   if (dtype == Dtype::i4)
     return write_nibbles(buffer, count, static_cast<std::uint8_t*>(tensor) + offset / 2);
-  write_with(Buffered{buffer}, count, tensor, dtype, offset);
+  write_with(Buffered{buffer}, count, tensor, dtype, offset, may_stream);
 }
 
 }  // namespace opbench::cpu::HWY_NAMESPACE
