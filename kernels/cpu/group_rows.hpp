@@ -28,8 +28,8 @@ struct GroupRowTasks {
       std::min(layout.groups(),
                std::max(ceil_div(layout.groups(), std::max<std::int64_t>(kUsualTable / cols, 1)),
                         wanted / layout.batch));
-  std::int64_t lot =
-      strips > 1 ? 1 : std::clamp<std::int64_t>(kLeastLot / (layout.groups() * cols), 1, layout.batch);
+  std::int64_t sample = layout.groups() * cols;
+  std::int64_t lot = strips > 1 ? 1 : std::clamp<std::int64_t>(kLeastLot / sample, 1, layout.batch);
   std::int64_t lots = ceil_div(layout.batch, lot);
   // Filling and emptying the tables costs as much as a lot or two.
   std::int64_t shares = std::bit_floor(static_cast<unsigned>(std::min(
