@@ -16,6 +16,7 @@
 #include "kernels/channel_operators.hpp"
 #include "kernels/row_gradient_operators.hpp"
 #include "kernels/row_norm_operators.hpp"
+#include "reference/named_tensors.hpp"
 #include "reference/number_format.hpp"
 #include "tests/support/backend_test.hpp"
 
@@ -110,14 +111,12 @@ TEST_P(CpuKernel, StreamsLargeOutputs) {
 TEST_P(CpuKernel, AnInfiniteGammaSpoilsOnlyItsOwnGroup) {
   const Case test = case_from("group_norm_backward shape=3x4x5 num_groups=2");
   const std::vector<HostTensor> tensors = tensors_for(test);
-  const auto tensor = [&](const char* name) -> const HostTensor& {
-    return tensors[std::ranges::find(test.op->tensors, name, &TensorInfo::name) -
-                   test.op->tensors.begin()];
-  };
-  reinterpret_cast<float*>(tensor("gamma").data())[2] = INFINITY;
+  const ReferenceSink unused;
+  const NamedTensors named(channel_operators().at(test.problem.op), tensors, unused);
+  reinterpret_cast<float*>(named["gamma"].data())[2] = INFINITY;
   builtin_fault(test, tensors);
   for (std::int64_t i = 0; i < 60; ++i)
-    EXPECT_EQ(std::isfinite(tensor("dx").at(i)), i % 20 < 10) << i;
+    EXPECT_EQ(std::isfinite(named["dx"].at(i)), i % 20 < 10) << i;
 }
 
 // The bound would also pass a conversion that cuts bits off.
@@ -145,12 +144,12 @@ TEST_P(CpuKernel, RoundsToNearestEvenWithEachInstructionSet) {
 
 TEST_P(CpuKernel, GivesTheSameBitsWithAnyNumberOfThreads) {
   for (const std::string line :
-       {"softmax shape=300x900", "attention shape=1x3x2x40 kv_len=9000 causal=bottom_right",
-        "layer_norm shape=300x700", "layer_norm_backward shape=700x300",
-        "rms_norm_backward shape=5x70001", "group_norm_backward shape=300x60x9 num_groups=4",
-        "softmax_backward shape=40x9x700 axis=1", "batch_norm shape=30x4x2500",
-        "batch_norm_backward shape=300x50x20", "batch_norm shape=9000x40",
-        "group_norm_backward shape=2x8x20000 num_groups=2",
+       {"softmax shape=3x90000", "softmax shape=300x900",
+        "attention shape=1x3x2x40 kv_len=9000 causal=bottom_right", "layer_norm shape=300x700",
+        "layer_norm_backward shape=700x300", "rms_norm_backward shape=5x70001",
+        "group_norm_backward shape=300x60x9 num_groups=4", "softmax_backward shape=40x9x700 axis=1",
+        "batch_norm shape=30x4x2500", "batch_norm_backward shape=300x50x20",
+        "batch_norm shape=9000x40", "group_norm_backward shape=2x8x20000 num_groups=2",
         "group_norm shape=9x2048x7 num_groups=32",
         "group_norm_backward shape=30x9x700 num_groups=4 layout=channels_last"}) {
     omp_set_num_threads(1);

@@ -250,11 +250,10 @@ class NormTile {
   }
 
   void read_columns(const ColumnValues& from, float neutral, Buffer& to) const {
-    if (from.data != nullptr)
-      read_run(from.data, from.dtype, from.scalar ? 0 : first_column_, from.scalar ? 1 : cols_,
-               to.data());
-    if (from.data != nullptr && !from.scalar) return;
-    spread(from.data == nullptr ? neutral : to[0], to.data(), cols_);
+    if (from.scalar)
+      return spread_parameter(from.data, from.dtype, neutral, {0, 1}, cols_, to.data());
+    spread_parameter(from.data, from.dtype, neutral, {first_column_, first_column_ + cols_}, 1,
+                     to.data());
   }
 
   void fold_columns(int output) {
