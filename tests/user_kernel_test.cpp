@@ -62,8 +62,15 @@ INSTANTIATE_TEST_SUITE_P(
         Planted{"sometimes_stale(x, y, rows, cols)", kCheck, 1, "a race"},
         Planted{"aborts_on_wide_rows(x, y, rows, cols)", kCheck, 4,
                 "a crash when cols is over 512"},
-        Planted{"waits_forever(x, y, rows, cols)", "check softmax --budget 1 --timeout 3", 4,
+        Planted{"waits_forever(x, y, rows, cols)", "check softmax --budget 1 --timeout 1", 4,
                 "a hang"}));
+
+TEST(CheckForHangs, CountsOnlyTheTimeOfOneCall) {
+  const Finished run =
+      with_kernel("check softmax --shape 4x8 --budget 0.001 --timeout 1",
+                  "tests/user_kernels/wrong.cpp", "starts_slowly(x, y, rows, cols)");
+  EXPECT_EQ(run.code, 0) << run.err;
+}
 
 Finished run_norm(const std::string& variant, const std::string& flags) {
   return with_kernel("add_layer_norm --without bias --baseline none --no-time " + flags,

@@ -19,7 +19,9 @@ constexpr const char* kNoSize =
 // In a product of matrices, this many multiplications count as one element.
 constexpr int64_t kProductsPerElement = 8;
 
-double work_of(const Case& test) {
+}  // namespace
+
+double Probes::work_of(const Case& test) {
   constexpr int64_t kLeastForARow = 32;
   if (!test.op->multiplies_matrices) return static_cast<double>(element_count(test.problem.shape));
   double work = test.op->flops(test.problem) / (2 * kProductsPerElement);
@@ -29,8 +31,6 @@ double work_of(const Case& test) {
   }
   return work;
 }
-
-}  // namespace
 
 Probes::Probes(std::vector<Case> bases, bool fixed_shape, const Assumptions& assumptions)
     : bases_(std::move(bases)), assumptions_(&assumptions), random_(bases_.front().seed) {

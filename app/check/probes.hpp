@@ -32,6 +32,8 @@ class Probes {
 
   [[nodiscard]] const std::vector<Extent>& extents() const { return extents_; }
   static Sizes sizes_of(const Case& test);
+  // In elements, or what takes as long.
+  static double work_of(const Case& test);
   // Only the sizes that vary are taken.
   [[nodiscard]] Case resized(Case test, const Sizes& sizes) const;
 

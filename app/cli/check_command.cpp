@@ -21,9 +21,11 @@ using Seconds = std::chrono::duration<double>;
 
 constexpr double kSmallestProbe = 1 << 10;
 constexpr double kLargestProbe = 1 << 22;
-// A probe is small, so this long means a hang. Python may compile for each new shape.
-constexpr double kProbeTimeout = 5;
-constexpr double kPythonProbeTimeout = 60;
+// A call on a small input that takes this long is a hang. Python may compile for each new shape.
+constexpr double kHangSeconds = 5;
+constexpr double kPythonHangSeconds = 60;
+// One GPU thread that walks a whole tensor is slow, but right.
+constexpr double kSlowestElementsPerSecond = 1e6;
 // A failure found as the budget ends still deserves its diagnosis.
 constexpr Seconds kGrace(15);
 
@@ -103,14 +105,18 @@ class Hunt {
     return assumptions;
   }
 
+  std::optional<double> longest_call_s(const Case& test) {
+    if (options_.flags.contains("timeout")) return test.timeout_s;
+    // The first call of each variant may compile, or load libraries.
+    if (called_.emplace(test.problem.dtype, test.defines).second) return std::nullopt;
+    return (test.needs_python() ? kPythonHangSeconds : kHangSeconds) +
+           std::floor(Probes::work_of(test) / kSlowestElementsPerSecond);
+  }
+
+  // Only the kernel's own time can make a hang: the reference may take far longer than it does.
   Result attempt(Case test) {
-    // The first run of each variant includes its compilation.
-    const bool compiled = !compiled_.emplace(test.problem.dtype, test.defines).second;
-    const bool small =
-        element_count(test.problem.shape) <= 8 * static_cast<std::int64_t>(kLargestProbe);
-    if (compiled && small && !options_.flags.contains("timeout")) {
-      test.timeout_s = test.needs_python() ? kPythonProbeTimeout : kProbeTimeout;
-    }
+    worker_.call_timeout_s = longest_call_s(test);
+    test.timeout_s = std::max(test.timeout_s, Case().timeout_s);
     CaseOutcome outcome = worker_.run(test);
     if (outcome.bad_input) throw UsageError(outcome.result.kernel.message);
     ++runs_;
@@ -228,7 +234,7 @@ class Hunt {
   Probes probes_;
   Report report_;
   std::set<std::string> ids_;
-  std::set<std::pair<Dtype, std::map<std::string, std::string>>> compiled_;
+  std::set<std::pair<Dtype, std::map<std::string, std::string>>> called_;
   std::vector<std::pair<Case, Result>> passed_;
   Clock::time_point end_;
   std::size_t runs_ = 0;

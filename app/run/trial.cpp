@@ -20,6 +20,8 @@
 namespace opbench {
 namespace {
 
+using Activity = Stage::Activity;
+
 constexpr double kSuspectShareOfFloor = 0.65;
 
 struct Contender {
@@ -106,8 +108,8 @@ class Trial {
                     test_.works_in_place() ? sets_->count() : kMaxLaunches);
   }
 
-  void announce(const Contender& contender, bool capturing = false) const {
-    options_.on_stage({contender.is_baseline ? contender.measurement.name : "", capturing});
+  void announce(const Contender& contender, Activity activity = Activity::other) const {
+    options_.on_stage({contender.is_baseline ? contender.measurement.name : "", activity});
   }
 
   void enlist() {
@@ -158,15 +160,16 @@ class Trial {
   }
 
   void run_once(Contender& contender) {
-    announce(contender);
     sets_->reset(1);
     backend_.synchronize();
     backend_.take_simulated_counts();
+    announce(contender, Activity::calling_once);
     contender.implementation->launch(sets_->buffers(0));
     if (!contender.implementation->uses_given_stream()) backend_.synchronize();
     contender.implementation->finish();
     sets_->glimpse(0);
     backend_.synchronize();
+    announce(contender);
     contender.measurement.simulated = backend_.take_simulated_counts();
   }
 
@@ -215,7 +218,7 @@ class Trial {
 
   Timer timer_for(Contender& contender, int launches) {
     Implementation& code = *contender.implementation;
-    announce(contender, capture_);
+    announce(contender, capture_ ? Activity::capturing : Activity::other);
     Timer timer = backend_.make_timer({[this, launches] {
                                          sets_->reset(std::min(launches, sets_->count()));
                                          copies_->clear_cache();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <map>
 #include <string>
@@ -16,8 +17,10 @@ Result blank_result(const Case& test, const DeviceInfo& device);
 
 // What is about to run. It lets whoever is watching blame a failure, crash or hang correctly.
 struct Stage {
+  enum class Activity : std::uint8_t { other, capturing, calling_once };
+
   std::string baseline;  // empty for the kernel and for the harness
-  bool capturing = false;
+  Activity activity = Activity::other;
 };
 
 struct TrialOptions {

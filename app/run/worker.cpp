@@ -26,6 +26,11 @@ std::array<Descriptor, 2> socket_pair() {
   return {Descriptor(ends[0]), Descriptor(ends[1])};
 }
 
+std::chrono::steady_clock::time_point deadline_in(double seconds) {
+  return std::chrono::steady_clock::now() +
+         std::chrono::microseconds(static_cast<std::int64_t>(seconds * 1e6));
+}
+
 std::string code_of(const Case& test, const std::string& baseline) {
   return (baseline.empty() ? test.kernel : baseline) + " " + test.call_for(!baseline.empty());
 }
@@ -46,16 +51,18 @@ struct Worker::Process {
         child({kWorkerCommand, backend.text()}, ends[1].get(), kWorkerDescriptor) {}
 
   // The next message that is not a stage or progress. Throws Failure.
-  Json answer(double seconds, const Progress& tell) {
-    const auto deadline = std::chrono::steady_clock::now() +
-                          std::chrono::microseconds(static_cast<std::int64_t>(seconds * 1e6));
+  Json answer(double seconds, std::optional<double> call_seconds, const Progress& tell) {
+    const auto end = deadline_in(seconds);
+    auto deadline = end;
     Stage stage;
     Json message;
     try {
       while (true) {
         message = channel.receive(deadline);
         if (message.contains("stage")) {
-          stage = {message["stage"], message["capturing"]};
+          stage = {message["stage"], message["activity"]};
+          const bool limited = call_seconds && stage.activity == Stage::Activity::calling_once;
+          deadline = limited ? std::min(end, deadline_in(*call_seconds)) : end;
         } else if (message.contains("progress")) {
           tell(message["progress"]);
         } else {
@@ -64,7 +71,9 @@ struct Worker::Process {
       }
       if (message.is_null()) message["failure"] = "the worker " + child.wait_for_end();
     } catch (const DeadlinePassed&) {
-      message["failure"] = fmt::format("timed out after {} s", seconds);
+      message["failure"] = call_seconds && deadline < end
+                               ? fmt::format("one call timed out after {} s", *call_seconds)
+                               : fmt::format("timed out after {} s", seconds);
     }
     if (!message.contains("failure")) return message;
     Failure failure(message["failure"].get<std::string>());
@@ -94,7 +103,7 @@ Worker::~Worker() = default;
 
 void Worker::start() {
   process_ = std::make_unique<Process>(device_.backend, socket_pair());
-  const Json hello = process_->answer(kStartSeconds, on_progress);
+  const Json hello = process_->answer(kStartSeconds, std::nullopt, on_progress);
   device_ = {parse_backend(hello["device"].get<std::string>()),
              hello["model"],
              hello["driver"],
@@ -119,7 +128,7 @@ CaseOutcome Worker::attempt(const Case& test, int workers) {
     }
     process_->channel.send(
         {{"settings", settings_of(test)}, {"workers", workers}, {"capture", capture}});
-    const Json answer = process_->answer(test.timeout_s, on_progress);
+    const Json answer = process_->answer(test.timeout_s, call_timeout_s, on_progress);
     if (!answer["reusable"]) process_.reset();
     return {answer["result"], {{}, {}, {}, answer["libraries"]}};
   } catch (const Failure& failure) {
@@ -149,7 +158,8 @@ CaseOutcome Worker::run(const Case& test, int workers) {
     } catch (const Failure& failure) {
       // Code that checks its CUDA calls often exits when it finds itself being captured.
       const std::string& baseline = failure.stage.baseline;
-      if (failure.stage.capturing && uncapturable_.insert(code_of(test, baseline)).second) {
+      if (failure.stage.activity == Stage::Activity::capturing &&
+          uncapturable_.insert(code_of(test, baseline)).second) {
         continue;
       }
       if (std::erase(baselines, baseline) > 0) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
 
@@ -29,6 +30,8 @@ class Worker {
 
   using Progress = std::function<void(double share)>;
   Progress on_progress = [](double) {};  // of a slow reference
+  // A limit for each untimed call, beside the case's own. Inputs and the reference do not count.
+  std::optional<double> call_timeout_s;
 
  private:
   struct Process;

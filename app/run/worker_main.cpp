@@ -35,7 +35,7 @@ void serve(const Channel& channel, Backend& backend) {
       const TrialOptions options{
           request["capture"],
           [&](const Stage& stage) {
-            channel.send({{"stage", stage.baseline}, {"capturing", stage.capturing}});
+            channel.send({{"stage", stage.baseline}, {"activity", stage.activity}});
           },
           [&](double share) { channel.send({{"progress", share}}); }};
       const TrialOutcome outcome =

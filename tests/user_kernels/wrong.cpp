@@ -1,6 +1,7 @@
 // Row softmaxes for the CPU, each wrong in a way that has passed other harnesses.
 
 #include <algorithm>
+#include <chrono>
 #include <cmath>
 #include <cstdlib>
 #include <map>
@@ -84,6 +85,13 @@ void sometimes_stale(const float* x, float* y, long rows, long cols) {
 
 void waits_forever(const float* x, float* y, long rows, long cols) {
   while (cols % 2 == 1) std::this_thread::yield();  // NOLINT(bugprone-infinite-loop): planted
+  right(x, y, rows, cols);
+}
+
+// Right, though: its first calls only add up to over a second.
+void starts_slowly(const float* x, float* y, long rows, long cols) {
+  static int calls = 0;
+  if (++calls <= 15) std::this_thread::sleep_for(std::chrono::milliseconds(80));
   right(x, y, rows, cols);
 }
 
