@@ -152,7 +152,8 @@ class ChannelColumns {
   }
 
   // Leaves each column's two sums in firsts_ and seconds_.
-  HWY_NOINLINE void add_rows(const Block block) {
+  HWY_NOINLINE void add_rows(const Block& given) {
+    const Block block = given;  // as in map_block
     spread(0, firsts_.data(), block.width);
     spread(0, seconds_.data(), block.width);
     with_float_storage(steps_.problem.dtype, [&]<class Storage>(Storage) OPBENCH_INLINED {

@@ -75,8 +75,10 @@ struct Block {
 
 // Writes the result by the formula of Coefficients. by(i) gives those of the vector at column i.
 template <class Steps, class By>
-HWY_NOINLINE void map_block(const Steps& steps, const Block block, const By by) {
+HWY_NOINLINE void map_block(const Steps& steps, const Block& given, const By by) {
   if (steps.tensors.result == nullptr) return;
+  // A copy, which no store can alias. The caller's copy would stall behind all earlier stores.
+  const Block block = given;
   const bool streams = is_worth_streaming(steps.problem.layout.elements(), steps.problem.dtype);
   const auto map = [&]<class Storage>(Storage, const auto& formula) OPBENCH_INLINED {
     const Cursor<Storage> x(steps.tensors.x, block.offset, block.ahead);

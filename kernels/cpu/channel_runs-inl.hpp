@@ -14,6 +14,29 @@ HWY_BEFORE_NAMESPACE();
 namespace opbench::cpu::HWY_NAMESPACE {
 
 template <class Steps>
+HWY_INLINE void map_run(const Steps& steps, const Block& run, const Coefficients by) {
+  map_block(steps, run, [by](int64_t) OPBENCH_INLINED {
+    return VectorCoefficients{splat(by.centre), splat(by.slope), splat(by.shift), splat(by.gain)};
+  });
+}
+
+// A batch norm in inference, on some of the tensor.
+inline void map_in_order(const NormalisingSteps<Scalars>& steps, Range elements) {
+  const ChannelLayout& layout = steps.problem.layout;
+  std::array<Coefficients, kChannelTile> table;
+  const int64_t first = elements.begin / layout.spatial;
+  const int64_t end = ceil_div(elements.end, layout.spatial);
+  for (int64_t run = first, channel = first % layout.channels; run < end; ++run) {
+    Coefficients& by = table[channel % kChannelTile];
+    const bool is_known = run - first >= layout.channels && layout.channels <= kChannelTile;
+    if (!is_known) by = steps.coefficients(steps.from_running(channel), channel);
+    const int64_t begin = std::max(run * layout.spatial, elements.begin);
+    map_run(steps, {begin, std::min((run + 1) * layout.spatial, elements.end) - begin}, by);
+    if (++channel == layout.channels) channel = 0;
+  }
+}
+
+template <class Steps>
 class ChannelRuns {
  public:
   ChannelRuns(const Steps& steps, const ChannelTasks& tasks)
@@ -58,12 +81,8 @@ class ChannelRuns {
       const SliceResult result = conclude(steps_, piece, index, slice);
       for (int64_t channel = first; channel < first + layout_.group; ++channel) {
         const Coefficients by = steps_.coefficients(result, channel);
-        for_each_run(piece, channel, layout_.spatial, [&](const Block& run) HWY_ATTR {
-          map_block(steps_, run, [by](int64_t) OPBENCH_INLINED {
-            return VectorCoefficients{splat(by.centre), splat(by.slope), splat(by.shift),
-                                      splat(by.gain)};
-          });
-        });
+        for_each_run(piece, channel, layout_.spatial,
+                     [&](const Block& run) HWY_ATTR { map_run(steps_, run, by); });
       }
     });
   }
@@ -105,7 +124,7 @@ class ChannelRuns {
     }
   }
 
-  [[nodiscard]] HWY_NOINLINE ChannelSums sums_of(const Block run, int64_t slice) const {
+  [[nodiscard]] HWY_NOINLINE ChannelSums sums_of(const Block& run, int64_t slice) const {
     return with_float_storage(steps_.problem.dtype, [&]<class Storage>(Storage) OPBENCH_INLINED {
       const Cursor<Storage> x(steps_.tensors.x, run.offset, run.ahead);
       if constexpr (Steps::kIsGradient) {

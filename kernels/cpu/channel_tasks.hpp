@@ -85,6 +85,14 @@ struct ChannelTasks {
   }
 };
 
+// A batch norm in inference goes in memory's order, unless columns repay their tables.
+inline bool goes_in_order(const ChannelProblem& problem) {
+  const ChannelLayout& layout = problem.layout;
+  const std::int64_t shortest_run = problem.dtype == Dtype::f32 ? 64 : 160;
+  return !problem.reduces() && layout.has_runs() &&
+         (layout.spatial >= shortest_run || layout.batch < ChannelTasks::kFewRows);
+}
+
 // A softmax's gradient takes small samples in lots, and needs no workspace for that.
 inline constexpr std::int64_t kLargestLot = 4096;
 

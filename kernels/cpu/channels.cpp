@@ -155,9 +155,18 @@ void run_steps(const Steps& steps, void* workspace) {
   ChannelJob<Steps, ChannelColumns<Steps>>(steps, tasks, workspace).run();
 }
 
+void run_norm(const NormalisingSteps<Scalars>& steps, void* workspace) {
+  if (!goes_in_order(steps.problem)) return run_steps(steps, workspace);
+  const int64_t elements = steps.problem.layout.elements();
+  parallel_ranges(
+      ceil_div(elements, kChannelTile), threads_for(elements), [&](Range tiles) HWY_ATTR {
+        map_in_order(steps,
+                     {tiles.begin * kChannelTile, std::min(tiles.end * kChannelTile, elements)});
+      });
+}
+
 void run_all(const ChannelProblem& problem, const ChannelTensors& tensors, void* workspace) {
-  if (!problem.is_gradient())
-    return run_steps(NormalisingSteps<Scalars>{{problem, tensors}}, workspace);
+  if (!problem.is_gradient()) return run_norm({{problem, tensors}}, workspace);
   const GradientSteps<Scalars> steps{{problem, tensors}};
   if (!goes_in_lots(problem)) return run_steps(steps, workspace);
   parallel_ranges(problem.layout.batch, threads_for(problem.layout.elements()),
