@@ -6,6 +6,7 @@
 #include "app/report/figures.hpp"
 #include "app/timing/sampler.hpp"
 #include "app/timing/statistics.hpp"
+#include "tests/support/program.hpp"
 
 namespace opbench::test {
 namespace {
@@ -69,6 +70,14 @@ TEST(Rotation, PassesFourCachesOfDataBetweenTurnsOrNeverReusesASet) {
   }
   EXPECT_EQ(launches_per_sample(0), kMaxLaunches);
   EXPECT_EQ(launches_per_sample(1e6), 1);
+}
+
+TEST(Sample, DoesNotChargeForCodeThatItsOwnClearingEvicted) {
+  const Finished run =
+      planted("softmax --shape 4x8 --shape 64x256 --backend mlu --kernel bulky --json -");
+  const auto cases = run.json()["cases"];
+  ASSERT_EQ(cases.size(), 2) << run.err;
+  for (const auto& result : cases) EXPECT_EQ(result["time_us"], 10) << result["id"];
 }
 
 TEST(Delta, HasAColourOnlyBeyondTheNoise) {

@@ -61,6 +61,7 @@ class Trial {
     if (copies_) copies_->use_memory(memory);
     sets_->use_memory(memory + copy_bytes);
     tensors_ = make_tensors(test);
+    lead_in_ = lead_in_calls(bytes, backend.memory_traits(), test.hot_cache);
   }
 
   TrialOutcome run() && {
@@ -105,7 +106,7 @@ class Trial {
   // Code that overwrites its inputs gets each set once, so that every call has valid data.
   [[nodiscard]] int launches_for(double single_launch_us) const {
     return std::min(launches_per_sample(single_launch_us),
-                    test_.works_in_place() ? sets_->count() : kMaxLaunches);
+                    (test_.works_in_place() ? sets_->count() : kMaxLaunches) - lead_in_);
   }
 
   void announce(const Contender& contender, Activity activity = Activity::other) const {
@@ -219,31 +220,39 @@ class Trial {
   Timer timer_for(Contender& contender, int launches) {
     Implementation& code = *contender.implementation;
     announce(contender, capture_ ? Activity::capturing : Activity::other);
-    Timer timer = backend_.make_timer({[this, launches] {
-                                         sets_->reset(std::min(launches, sets_->count()));
+    const int calls = lead_in_ + launches;
+    const auto call = [this, &code](int first, int end) {
+      for (int i = first; i < end; ++i) code.launch(sets_->buffers(i % sets_->count()));
+    };
+    Timer timer = backend_.make_timer({[this, call, calls] {
+                                         sets_->reset(std::min(calls, sets_->count()));
                                          copies_->clear_cache();
+                                         call(0, lead_in_);
                                        },
-                                       [this, &code, launches] {
-                                         for (int i = 0; i < launches; ++i)
-                                           code.launch(sets_->buffers(i % sets_->count()));
-                                       },
-                                       [this, &code, launches] {
+                                       [this, call, calls] { call(lead_in_, calls); },
+                                       [this, &code, calls] {
                                          code.finish();
-                                         sets_->glimpse((launches - 1) % sets_->count());
+                                         sets_->glimpse((calls - 1) % sets_->count());
                                        }},
                                       capture_);
     announce(contender);
     return timer;
   }
 
+  double single_launch_us(Contender& contender) {
+    const Timer timer = timer_for(contender, 1);
+    // The host's clock also sees the first use of a set, and interruptions.
+    return lead_in_ > 0 ? std::min({timer(), timer(), timer()}) : timer();
+  }
+
   SampleSource source_for(Contender& contender) {
     if (contender.withdrawn) return [] { return std::nullopt; };
-    contender.launches = launches_for(timer_for(contender, 1)());
+    contender.launches = launches_for(single_launch_us(contender));
     return [this, &contender,
             timer = timer_for(contender, contender.launches)]() -> std::optional<double> {
       announce(contender);
       const double batch_us = timer();
-      examine(contender, contender.launches, "in a timed run, ");
+      examine(contender, lead_in_ + contender.launches, "in a timed run, ");
       if (contender.withdrawn) return std::nullopt;
       return per_launch(batch_us, contender.launches);
     };
@@ -296,6 +305,7 @@ class Trial {
   std::unique_ptr<Copies> copies_;  // absent if the case is not timed
   std::unique_ptr<BufferSets> sets_;
   std::vector<HostTensor> tensors_;
+  int lead_in_ = 0;
   RecordedReference reference_{test_, options_.on_progress};
 };
 

@@ -60,9 +60,10 @@ void worker_main(std::string_view backend_name) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);  // a hung kernel must not outlive a killed parent
   std::signal(SIGINT, SIG_IGN);      // Ctrl-C is for the parent, whose exit ends this process
   fcntl(kWorkerDescriptor, F_SETFD, FD_CLOEXEC);
-  // The reference allocates and frees its temporaries constantly; keep them off the system.
-  mallopt(M_TRIM_THRESHOLD, 64 << 20);
-  mallopt(M_MMAP_THRESHOLD, 8 << 20);
+  // The reference and PyTorch allocate and free constantly, and must not pay for fresh pages each
+  // time. Without this call, glibc would raise the second limit to the same 32 MiB by itself.
+  mallopt(M_TRIM_THRESHOLD, 1 << 30);
+  mallopt(M_MMAP_THRESHOLD, 32 << 20);
 
   const Channel channel{Descriptor(kWorkerDescriptor)};
   try {

@@ -54,6 +54,11 @@ int in_place_sets_for(std::size_t bytes, const MemoryTraits& memory, bool hot_ca
   return buffer_sets_for(bytes, (memory.is_host_memory ? 1 : 4) * memory.cache_bytes);
 }
 
+int lead_in_calls(std::size_t bytes, const MemoryTraits& memory, bool hot_cache) {
+  // Larger calls evict their own code.
+  return memory.is_host_memory && !hot_cache && bytes < 4 * memory.cache_bytes ? 1 : 0;
+}
+
 std::vector<std::vector<double>> sample_in_turn(std::span<const SampleSource> sources) {
   std::vector<std::vector<double>> samples(sources.size());
   const auto start = std::chrono::steady_clock::now();

@@ -21,6 +21,10 @@ int buffer_sets_for(std::size_t bytes, std::size_t cache_bytes);
 // The same for an operator that overwrites its inputs, where a sample has a set for each launch.
 int in_place_sets_for(std::size_t bytes, const MemoryTraits& memory, bool hot_cache);
 
+// The untimed calls that open a sample. Clearing a processor's cache evicts code too, which a
+// stream of calls would find there: PyTorch's takes as long to fetch as ten of its small calls.
+int lead_in_calls(std::size_t bytes, const MemoryTraits& memory, bool hot_cache);
+
 // Takes one sample, or gives nothing to drop out.
 using SampleSource = std::function<std::optional<double>()>;
 

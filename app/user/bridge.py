@@ -17,17 +17,19 @@ import traceback
 import warnings
 from collections.abc import Callable, Sequence
 from types import ModuleType, SimpleNamespace
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 Spec = dict[str, Any]
 Tensor = Any  # PyTorch is imported only when a kernel needs it
 Function = Callable[..., Any]
+Addresses = tuple["int | None", ...]
 
 
 @functools.cache
 def load_torch() -> ModuleType:
     # One kernel is compiled at a time, so a pool of compilers would only cost its start-up.
     os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "1")
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # huge pages, as our own buffers have
     try:
         torch = importlib.import_module("torch")
     except ModuleNotFoundError as error:
@@ -160,6 +162,11 @@ def literal(text: str) -> object:
         return text
 
 
+class BufferSet(NamedTuple):
+    call: Function
+    outputs: list[Tensor]
+
+
 class Kernel:
     def __init__(self, request: Spec) -> None:
         torch = load_torch()
@@ -170,8 +177,9 @@ class Kernel:
         self.request = request
         self.function = (users_function if request["path"] else torch_function)(request)
         self.stream: int | None = None
-        self.buffer_sets: dict[tuple[int | None, ...], tuple[list[Any], list[Any]]] = {}
-        self.returned: dict[tuple[int | None, ...], Any] = {}
+        self.count = len(request["tensors"])
+        self.buffer_sets: dict[Addresses, BufferSet] = {}
+        self.returned: dict[Addresses, Any] = {}
 
         self.parameters = inspect.signature(
             getattr(self.function, "forward", self.function)
@@ -187,22 +195,28 @@ class Kernel:
         ]
         self.computed = {name for name in outputs if name in self.parameters}
 
+    def bind(self, addresses: Addresses) -> BufferSet:
+        inputs: list[Tensor] = []
+        outputs: list[Tensor] = []
+        for index, spec in enumerate(self.request["tensors"]):
+            tensor = wrap(addresses[index], spec, self.request["device"])
+            (outputs if spec["is_output"] else inputs).append(tensor)
+        given = {n: outputs[i] for i, n in enumerate(self.output_names) if n in self.parameters}
+        call = functools.partial(self.function, *inputs, **self.keywords, **given)
+        return BufferSet(call, outputs)
+
     def launch(self, addresses: Sequence[int | None], stream: int | None) -> None:
-        specs, device = self.request["tensors"], self.request["device"]
-        key = tuple(addresses[: len(specs)])
+        """On the CPU all of this is timed, so it does little."""
+        key = tuple(addresses[: self.count])
         if stream != self.stream:
             cuda = load_torch().cuda
             cuda.set_stream(cuda.ExternalStream(stream))
             self.stream = stream
         if key not in self.buffer_sets:
-            self.buffer_sets[key] = ([], [])
-            for i, spec in enumerate(specs):
-                self.buffer_sets[key][spec["is_output"]].append(wrap(key[i], spec, device))
-        inputs, outputs = self.buffer_sets[key]
-        given = {n: outputs[i] for i, n in enumerate(self.output_names) if n in self.parameters}
+            self.buffer_sets[key] = self.bind(key)
         # Holding each set's result makes the function's own outputs rotate as ours do.
         self.returned.pop(key, None)
-        self.returned[key] = self.function(*inputs, **self.keywords, **given)
+        self.returned[key] = self.buffer_sets[key].call()
 
     def finish(self) -> None:
         """Copies what the function returned into the worker's outputs, outside the timed part."""
@@ -212,7 +226,7 @@ class Kernel:
         for key, value in returned.items():
             results = value if isinstance(value, (tuple, list)) else [value]
             for index, result in enumerate(results[: len(self.output_names)]):
-                output = self.buffer_sets[key][1][index]
+                output = self.buffer_sets[key].outputs[index]
                 optional = index > 0 or self.output_names[index] in self.parameters
                 if output is None or self.in_place[index] or (result is None and optional):
                     continue

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <fstream>
 #include <iterator>
+#include <utility>
 
 #include "app/backends/cpu_backend.hpp"
 #include "tests/planted/sequential_softmax.hpp"
@@ -11,7 +12,10 @@
 namespace opbench::planted {
 namespace {
 
+constexpr std::size_t kCacheBytes = 65536;
+
 double clock_us = 0;
+bool code_is_cached = false;
 
 class PretendBackend final : public CpuBackend {
  public:
@@ -23,11 +27,12 @@ class PretendBackend final : public CpuBackend {
             .default_baseline = "steady",
             .siblings = 3};
   }
-  [[nodiscard]] MemoryTraits memory_traits() const override { return {4096, 4096, true}; }
+  [[nodiscard]] MemoryTraits memory_traits() const override { return {kCacheBytes, 4096, true}; }
 
   void copy(std::byte* to, const std::byte* from, std::size_t bytes) override {
     CpuBackend::copy(to, from, bytes);
     clock_us += 5;
+    if (bytes >= kCacheBytes) code_is_cached = false;
   }
 
   Timer make_timer(const Batch& batch, bool /*capture*/) override {
@@ -62,6 +67,10 @@ const bool planted = [] {
   plant("steady", "mlu", [](const AxisView& view, const Buffers& buffers, int) {
     run_on_host(Fault::none, view, buffers);
     clock_us += 10;
+  });
+  plant("bulky", "mlu", [](const AxisView& view, const Buffers& buffers, int) {
+    run_on_host(Fault::none, view, buffers);
+    clock_us += std::exchange(code_is_cached, true) ? 10 : 500;
   });
   plant("costed", "mlu", [](const AxisView& view, const Buffers& buffers, int) {
     static const double cost = take_cost();
