@@ -94,6 +94,16 @@ TEST_P(CpuKernel, GroupNormsOfShortChannelsWithEachWayToCutThem) {
     expect_right(fmt::format("{} num_groups=2", line));
 }
 
+// Threads start inside runs, and a table holds the coefficients of 2,048 channels.
+TEST_P(CpuKernel, InferenceInMemoryOrder) {
+  omp_set_num_threads(3);
+  for (const char* shape : {"5x7x1601", "3x2048x9", "3x2049x9", "1x1x70001", "300x2x161"}) {
+    for (const char* op : {"batch_norm training=false", "batch_norm training=false dtype=bf16",
+                           "quantized_batch_norm"})
+      expect_right(fmt::format("{} shape={} layout=channels_first", op, shape));
+  }
+}
+
 // Each is just large enough to be written past the cache, where its runs are whole lines.
 TEST_P(CpuKernel, StreamsLargeOutputs) {
   for (const char* line :

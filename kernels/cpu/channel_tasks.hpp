@@ -37,6 +37,7 @@ struct ChannelTasks {
   static constexpr std::int64_t kLongLoneRun = 1024;  // whose neighbours belong to other slices
 
   ChannelLayout layout;
+  bool reduces;
   bool in_runs = layout.has_runs() &&
                  (layout.across_batch ? layout.spatial >= kLongLoneRun || layout.batch < kFewRows
                                       : layout.spatial >= kLongRun);
@@ -52,7 +53,7 @@ struct ChannelTasks {
   std::int64_t shares = std::min({layout.samples(), ceil_div(2 * kEnough, strips),
                                   ceil_div(layout.samples() * layout.positions(), 16)});
 
-  explicit ChannelTasks(const ChannelLayout& of) : layout(of) {}
+  explicit ChannelTasks(const ChannelProblem& of) : layout(of.layout), reduces(of.reduces()) {}
 
   [[nodiscard]] std::int64_t wholes() const { return shares * strips; }
   [[nodiscard]] Range samples_of(std::int64_t whole) const {
@@ -78,7 +79,7 @@ struct ChannelTasks {
     constexpr std::int64_t kNarrowest = 256;
     const std::int64_t for_threads = layout.samples() * layout.channels * span / (kEnough / 2);
     const std::int64_t columns =
-        positions > 2 * kCached / kNarrowest
+        positions > (reduces ? 2 * kCached / kNarrowest : kEnough)
             ? kChannelTile
             : std::clamp(std::min(kCached / positions, for_threads), kNarrowest, kChannelTile);
     return ceil_div(layout.groups(), std::max<std::int64_t>(1, columns / span / layout.group));

@@ -150,7 +150,7 @@ class ChannelJob {
 
 template <class Steps>
 void run_steps(const Steps& steps, void* workspace) {
-  const ChannelTasks tasks(steps.problem.layout);
+  const ChannelTasks tasks(steps.problem);
   if (tasks.in_runs) return ChannelJob<Steps, ChannelRuns<Steps>>(steps, tasks, workspace).run();
   ChannelJob<Steps, ChannelColumns<Steps>>(steps, tasks, workspace).run();
 }
@@ -195,7 +195,7 @@ std::size_t channel_workspace_bytes(const ChannelProblem& problem) {
   if (problem.layout.elements() == 0 || !problem.reduces() || goes_in_lots(problem)) return 0;
   if (GroupRowTasks::suit(problem))
     return problem.is_gradient() ? GroupRowTasks(problem.layout).gradient_bytes() : 0;
-  const ChannelTasks tasks(problem.layout);
+  const ChannelTasks tasks(problem);
   return tasks.sums() * sizeof(ChannelSums) +
          (problem.weighs_channels() ? tasks.gradients() * sizeof(float) : 0);
 }

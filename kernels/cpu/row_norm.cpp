@@ -136,12 +136,14 @@ void run_row_norm(const RowNormProblem& problem, const RowNormTensors& tensors) 
   const bool shares_rows = !is_short && 2 * round_up(problem.rows, threads) > 3 * problem.rows;
   parallel_ranges(problem.rows, shares_rows ? 1 : threads, [&](Range rows) HWY_ATTR {
     if (is_short) return normalise_short_rows(job, rows);
-    // The second pass should find a batch in this core's cache, but folding scales costs more.
+    // The second pass should find a batch in this core's cache, but widening the parameters for
+    // each row costs more, and so does folding scales.
     constexpr int64_t kCachedElements = 16384;
+    const int64_t least = problem.dtype == Dtype::f32 ? 1 : LongRows::kBatch / 2;
     const int64_t batch =
         shares_rows || tensors.codes[0].q != nullptr
             ? LongRows::kBatch
-            : std::clamp<int64_t>(kCachedElements / problem.cols, 1, LongRows::kBatch);
+            : std::clamp<int64_t>(kCachedElements / problem.cols, least, LongRows::kBatch);
     for (int64_t first = rows.begin; first < rows.end; first += batch)
       LongRows(job, {first, std::min(rows.end, first + batch)}, shares_rows ? threads : 1)
           .normalise();

@@ -21,17 +21,25 @@ class SoftmaxLots {
     const int64_t lot = std::max<int64_t>(kChannelTile / 2 / size_, 1) * size_;
     for (int64_t offset = samples.begin * size_; offset < samples.end * size_; offset += lot) {
       const int64_t count = std::min(lot, samples.end * size_ - offset);
-      read_run(steps_.tensors.dy, steps_.problem.dtype, offset, count, terms_.data());
-      if (steps_.operand() != Operand::exp_of_x) {
-        read_with(steps_.tensors.x, steps_.problem.dtype, offset, count, terms_.data(),
-                  [](Floats dy, Floats y) OPBENCH_INLINED { return hn::Mul(dy, y); });
-      }
+      read_terms(offset, count);
       for (int64_t start = 0; start < count; start += size_) spread_sums(start);
       map_block(steps_, {offset, count}, SoftmaxSums{sums_.data()});
     }
   }
 
  private:
+  HWY_NOINLINE void read_terms(int64_t offset, int64_t count) {
+    if (steps_.operand() == Operand::exp_of_x)
+      return read_run(steps_.tensors.dy, steps_.problem.dtype, offset, count, terms_.data());
+    with_float_storage(steps_.problem.dtype, [&]<class Storage>(Storage) OPBENCH_INLINED {
+      const Cursor<Storage> dy(steps_.tensors.dy, offset);
+      const Cursor<Storage> y(steps_.tensors.x, offset);
+      for_each_vector(count, [&](int64_t i, int64_t available) OPBENCH_INLINED {
+        put(hn::Mul(dy(i, available), y(i, available)), &terms_[i]);
+      });
+    });
+  }
+
   // Gives each element of a sample its slice's sum. Stores ascend, so each mends what the last
   // overshot.
   HWY_INLINE void spread_sums(int64_t start) {

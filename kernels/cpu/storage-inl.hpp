@@ -92,13 +92,17 @@ HWY_INLINE void copy_partial_vector(const T* from, std::int64_t count, T* to) {
 template <class Storage>
 HWY_INLINE Floats load_up_to(const typename Storage::Element* from, std::int64_t available) {
   if (HWY_LIKELY(available >= kLanes)) return Storage::load(from);
-  std::array<typename Storage::Element, kLanes> padded{};
+  const hn::Rebind<typename Storage::Element, FloatTag> tag;
+  auto elements = hn::Zero(tag);
   if constexpr (HWY_MEM_OPS_MIGHT_FAULT) {
-    copy_partial_vector(from, available, padded.data());
+    // In registers: a vector read from smaller stores would wait for every store before them.
+    for (std::int64_t count = available; count > 0; --count)
+      elements = hn::IfThenElse(hn::FirstN(tag, count), hn::Set(tag, from[count - 1]), elements);
   } else {
-    const hn::Rebind<typename Storage::Element, FloatTag> tag;
-    hn::StoreU(hn::MaskedLoad(hn::FirstN(tag, available), tag, from), tag, padded.data());
+    elements = hn::MaskedLoad(hn::FirstN(tag, available), tag, from);
   }
+  std::array<typename Storage::Element, kLanes> padded;
+  hn::StoreU(elements, tag, padded.data());
   return Storage::load(padded.data());
 }
 
