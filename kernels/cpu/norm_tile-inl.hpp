@@ -35,6 +35,21 @@ struct RowStatistics {
   std::array<RowValues, NormOutputs::kMost> largest;  // magnitudes, for the dynamic quantisers
 };
 
+// A row's results, from Cursors or the like.
+template <class Source, class Shifts = Source>
+struct Normalised {
+  Source s;
+  Source gains;
+  Shifts shifts;
+  float mean;
+  float rstd;
+
+  HWY_INLINE Floats operator()(std::int64_t i, std::int64_t available) const {
+    const Floats h = hn::Mul(hn::Sub(s(i, available), splat(mean)), splat(rstd));
+    return hn::MulAdd(h, gains(i, available), shifts(i, available));
+  }
+};
+
 struct NormJob {
   RowNormProblem problem;
   RowNormTensors tensors;
@@ -42,6 +57,13 @@ struct NormJob {
 
   [[nodiscard]] bool is_dynamic(int output) const {
     return outputs.items[output].row_scale != nullptr;
+  }
+
+  // One input, one output and the parameters, all of one dtype.
+  [[nodiscard]] bool is_plain() const {
+    return tensors.addend == nullptr && tensors.gamma != nullptr && outputs.count == 1 &&
+           tensors.y != nullptr && tensors.y_f32 == nullptr &&
+           problem.parameter_dtype == problem.dtype;
   }
 
   // What is written in place is in the cache already.
@@ -180,18 +202,7 @@ class NormTile {
   // The extra room also keeps buffers from falling on the same cache sets.
   using Buffer = std::array<float, kLargestTile + 80>;
 
-  struct Results {
-    const float* s;
-    const float* gains;
-    const float* shifts;
-    float mean;
-    float rstd;
-
-    HWY_INLINE Floats operator()(std::int64_t i, std::int64_t /*available*/) const {
-      const Floats h = hn::Mul(hn::Sub(get(s + i), splat(mean)), splat(rstd));
-      return hn::MulAdd(h, get(gains + i), get(shifts + i));
-    }
-  };
+  using Results = Normalised<Buffered>;
 
   struct Scaled {
     Results results;
@@ -228,7 +239,10 @@ class NormTile {
   [[nodiscard]] Results results_of(std::int64_t row, const RowStatistics& of, std::int64_t index,
                                    int output) const {
     const std::int64_t at = first_parameter_ + row * parameter_step_;
-    return {&sums_[row * cols_], &gains_[output][at], &shifts_[output][at], of.mean[index],
+    return {{&sums_[row * cols_]},
+            {&gains_[output][at]},
+            {&shifts_[output][at]},
+            of.mean[index],
             of.rstd[index]};
   }
 

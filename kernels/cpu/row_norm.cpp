@@ -64,6 +64,7 @@ class LongRows {
       statistics_.squares[row] = static_cast<float>(moments[row][0].squares);
     }
     job_.conclude(statistics_, rows_);
+    if (job_.is_plain()) return write_plain_rows();
     for (int output = 0; output < job_.outputs.count; ++output) {
       if (job_.is_dynamic(output)) find_largest(output);
     }
@@ -102,6 +103,35 @@ class LongRows {
           }
         }
       }
+    });
+  }
+
+  // Straight from the tensors, so that reading and writing overlap.
+  void write_plain_rows() const {
+    parallel_ranges(pieces_, threads_, [&](Range pieces) HWY_ATTR {
+      const Range columns{pieces.begin * piece_, std::min(pieces.end * piece_, job_.problem.cols)};
+      for (int64_t row = 0; row < size(); ++row) write_plain_row(row, columns);
+    });
+  }
+
+  HWY_NOINLINE void write_plain_row(int64_t row, Range columns) const {
+    const RowNormTensors& tensors = job_.tensors;
+    const int64_t offset = (rows_.begin + row) * job_.problem.cols + columns.begin;
+    with_float_storage(job_.problem.dtype, [&]<class Storage>(Storage) OPBENCH_INLINED {
+      const auto shifts = [beta = tensors.beta, columns](int64_t i,
+                                                         int64_t available) OPBENCH_INLINED {
+        return beta == nullptr ? splat(0) : Cursor<Storage>(beta, columns.begin)(i, available);
+      };
+      const Normalised<Cursor<Storage>, decltype(shifts)> results{{tensors.x, offset},
+                                                                  {tensors.gamma, columns.begin},
+                                                                  shifts,
+                                                                  statistics_.mean[row],
+                                                                  statistics_.rstd[row]};
+      const auto y =
+          Cursor<Storage>(tensors.y, offset).streaming_if(job_.streams(tensors.y), columns.size());
+      for_each_vector(columns.size(), [&](int64_t i, int64_t available) OPBENCH_INLINED {
+        y.write(results(i, available), i, available);
+      });
     });
   }
 
