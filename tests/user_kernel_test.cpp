@@ -50,6 +50,7 @@ INSTANTIATE_TEST_SUITE_P(
         Planted{"keeps_a_header(x, y, rows, cols)", kRun, 1, "wrote before the start of y"},
         Planted{"masks_by_multiplying(x, y, rows, cols)", kRun, 1, "NaN: the last element"},
         Planted{"sometimes_stale(x, y, rows, cols)", kRun, 1, "in a timed run"},
+        Planted{"works_ahead(x, y, rows, cols)", kRun, 1, "in a timed run"},
         Planted{"on_a_thread(x, y, rows, cols)", kRun, 1, "WRONG"},
         Planted{"only_once(x, y, rows, cols)", kRun, 1, "never written"},
         Planted{"remembers_by_address(x, y, rows, cols)", kRun, 1, "elements of y wrong"},

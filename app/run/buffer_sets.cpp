@@ -158,6 +158,19 @@ void BufferSets::reset(int sets) {
   }
 }
 
+void BufferSets::reset_spot(int set, std::size_t number) {
+  for (const Region& region : regions_) {
+    if (!region.output || region.bytes == 0) continue;
+    const std::size_t spot =
+        (region.data + number % region.bytes) / kBlockAlignment * kBlockAlignment;
+    if (region.input) {
+      backend_->copy(address(set, spot), original(region) + (spot - region.begin), kBlockAlignment);
+    } else {
+      backend_->fill({address(set, spot), kBlockAlignment}, kPoison);
+    }
+  }
+}
+
 std::vector<std::uint64_t> BufferSets::fingerprints(int sets, std::size_t workspace_bytes) {
   // Scratch may differ from run to run; its guards may not.
   const int workspaces = std::min(sets, workspace_count_);

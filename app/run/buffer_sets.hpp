@@ -33,6 +33,8 @@ class BufferSets {
   // Queues the readying of the first `sets` sets for a run: outputs and workspace are poisoned,
   // guards included, and overwritten inputs are restored.
   void reset(int sets);
+  // The same for a few bytes of each output, at a place that the number picks.
+  void reset_spot(int set, std::size_t number);
 
   [[nodiscard]] Buffers buffers(int set) const;
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <random>
 #include <set>
 #include <stdexcept>
 
@@ -217,6 +218,12 @@ class Trial {
     if (contender.withdrawn) sets_->load_inputs(tensors_);
   }
 
+  // An untimed call could also write the outputs of the timed ones, which would then only idle.
+  void undo_work_done_ahead(int calls) {
+    const int call = std::uniform_int_distribution(lead_in_, calls - 1)(random_);
+    sets_->reset_spot(call % sets_->count(), random_());
+  }
+
   Timer timer_for(Contender& contender, int launches) {
     Implementation& code = *contender.implementation;
     announce(contender, capture_ ? Activity::capturing : Activity::other);
@@ -227,7 +234,9 @@ class Trial {
     Timer timer = backend_.make_timer({[this, call, calls] {
                                          sets_->reset(std::min(calls, sets_->count()));
                                          copies_->clear_cache();
+                                         if (lead_in_ == 0) return;
                                          call(0, lead_in_);
+                                         undo_work_done_ahead(calls);
                                        },
                                        [this, call, calls] { call(lead_in_, calls); },
                                        [this, &code, calls] {
@@ -306,6 +315,7 @@ class Trial {
   std::unique_ptr<BufferSets> sets_;
   std::vector<HostTensor> tensors_;
   int lead_in_ = 0;
+  std::mt19937_64 random_{std::random_device()()};
   RecordedReference reference_{test_, options_.on_progress};
 };
 

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstdlib>
 #include <map>
+#include <set>
 #include <thread>
 #include <vector>
 
@@ -81,6 +82,15 @@ void sometimes_stale(const float* x, float* y, long rows, long cols) {
   static int calls = 0;
   right(x, y, rows, cols);
   if (++calls % 20 == 0) y[0] = 0;
+}
+
+// Whenever it is back at the first buffers, it fills all the outputs that it has seen.
+void works_ahead(const float* x, float* y, long rows, long cols) {
+  static float* const first = y;
+  static std::set<float*> seen;
+  if (seen.insert(y).second) right(x, y, rows, cols);
+  if (y != first) return;
+  for (float* output : seen) right(x, output, rows, cols);
 }
 
 void waits_forever(const float* x, float* y, long rows, long cols) {
