@@ -109,7 +109,7 @@ TEST_P(CpuKernel, StreamsLargeOutputs) {
   for (const char* line :
        {"add_layer_norm shape=16x262160", "rms_norm_backward shape=131073x32",
         "rms_norm_backward shape=174763x24", "rms_norm shape=1025x4096 misalign=y=4",
-        "batch_norm shape=65x8x8200 training=false"})
+        "layer_norm shape=32769x128", "batch_norm shape=65x8x8200 training=false"})
     expect_right(line);
   for (const auto target : hwy::SupportedAndGeneratedTargets()) {
     SCOPED_TRACE(hwy::TargetName(target));

@@ -248,14 +248,20 @@ class NormTile {
 
   template <class OfRow>
   HWY_INLINE void write_rows(const NormOutput& to, const OfRow& of_row) {
-    if (rows_ == 1 && to.f32_copy == nullptr && to.dtype != Dtype::i4)
-      return write_with(of_row(0), cols_, to.data, to.dtype, offset_, job_.streams(to.data));
+    // Rows are gathered first where their ends would cost much, or could not be streamed.
+    const bool streams = job_.streams(to.data);
+    const bool goes_by_rows = rows_ == 1 || (streams ? cols_ % kLineBytes == 0 : cols_ >= 64);
+    if (goes_by_rows && to.f32_copy == nullptr && to.dtype != Dtype::i4) {
+      for (std::int64_t row = 0; row < rows_; ++row)
+        write_with(of_row(row), cols_, to.data, to.dtype, offset_ + row * cols_, streams);
+      return;
+    }
     for (std::int64_t row = 0, cols = cols_; row < rows_; ++row) {
       const auto values = of_row(row);
       float* results = &results_[row * cols];
       for (std::int64_t i = 0; i < cols; i += kLanes) put(values(i, kLanes), results + i);
     }
-    write_run(results_.data(), count_, to.data, to.dtype, offset_, job_.streams(to.data));
+    write_run(results_.data(), count_, to.data, to.dtype, offset_, streams);
     write_run(results_.data(), count_, to.f32_copy, Dtype::f32, offset_, job_.streams(to.f32_copy));
   }
 
