@@ -156,6 +156,7 @@ TEST_P(CpuKernel, GivesTheSameBitsWithAnyNumberOfThreads) {
   for (const std::string line :
        {"softmax shape=40x70000", "softmax shape=300x900",
         "attention shape=1x3x2x40 kv_len=9000 causal=bottom_right", "layer_norm shape=300x700",
+        "layer_norm shape=3x70001 dtype=f16", "add_layer_norm shape=6x70001 dtype=bf16",
         "layer_norm_backward shape=700x300", "rms_norm_backward shape=5x70001",
         "group_norm_backward shape=300x60x9 num_groups=4", "softmax_backward shape=40x9x700 axis=1",
         "batch_norm shape=30x4x2500", "batch_norm_backward shape=300x50x20",

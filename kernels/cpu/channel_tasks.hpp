@@ -100,7 +100,9 @@ inline constexpr std::int64_t kLargestLot = 4096;
 inline bool goes_in_lots(const ChannelProblem& problem) {
   const ChannelLayout& layout = problem.layout;
   const std::int64_t sample = layout.spatial * layout.channels;
-  const bool is_small = (layout.channels < 16 ? layout.spatial : sample) < kLargestLot / 16;
+  // Partial vectors cost nothing in a lot's buffers.
+  const bool is_narrow = layout.channels < 16 || (layout.channels < 64 && layout.channels % 8 != 0);
+  const bool is_small = sample < kLargestLot && (is_narrow ? layout.spatial : sample) < 256;
   return problem.is_gradient() && problem.step != ChannelStep::norm_gradient && is_small;
 }
 
