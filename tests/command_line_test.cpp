@@ -32,6 +32,7 @@ TEST_P(MainJob, GivesAVerdictTimesAndAResultFile) {
   for (const char* key : {"max_abs_error", "max_rel_error", "error_ratio", "time_us", "floor_us"}) {
     EXPECT_GT(result[key], 0) << key;
   }
+  EXPECT_EQ(result.contains("arithmetic_us"), GetParam() == "cpu");
   EXPECT_GE(result["samples_us"].size(), 3);
   EXPECT_EQ(result["baselines"][0]["name"], GetParam() == "cpu" ? "eigen" : "cudnn");
   EXPECT_THAT(run.err, HasSubstr("PASS"));

@@ -33,6 +33,17 @@ TEST(Gate, WhenTheFloorMovesTooTheMachineIsToBlame) {
   EXPECT_EQ(change_for(timed_result("a", 100), after), Change::noisy);
 }
 
+TEST(Gate, SoItIsWhenFixedArithmeticSlowsAsMuch) {
+  const auto measured = [](double time_us, double arithmetic_us) {
+    Result result = timed_result("a", time_us);
+    result.arithmetic_us = arithmetic_us;
+    return Json(result).get<Result>();
+  };
+  EXPECT_EQ(change_for(measured(100, 50), measured(160, 80)), Change::noisy);
+  EXPECT_EQ(change_for(measured(160, 80), measured(120, 50)), Change::noisy);
+  EXPECT_EQ(change_for(measured(100, 50), measured(160, 51)), Change::slower);
+}
+
 TEST(Gate, ManySimulatedCasesRaiseNoAlarmButAPlantedOneIsFound) {
   std::mt19937 random(5);
   std::normal_distribution<double> drift(1, 0.003);

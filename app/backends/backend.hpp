@@ -67,6 +67,8 @@ class Backend {
   [[nodiscard]] virtual double matrix_flops_per_us(Dtype dtype) const = 0;
   // What is distorting times just now, if anything is.
   [[nodiscard]] virtual std::string disturbance() const = 0;
+  // The time of some fixed arithmetic, where unseen neighbours may share the cores.
+  [[nodiscard]] virtual std::optional<double> arithmetic_us() const { return {}; }
 
   virtual Memory allocate(std::size_t bytes) = 0;
   [[nodiscard]] virtual void* stream() const = 0;

@@ -3,8 +3,11 @@
 #include <omp.h>
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <chrono>
 #include <cstring>
+#include <numeric>
 
 #include "app/data/mix.hpp"
 #include "kernels/cpu/attention.hpp"
@@ -19,6 +22,11 @@ constexpr std::size_t kBytesPerThread = std::size_t{32} << 10;
 
 int threads_for(std::size_t bytes) {
   return bytes < kBytesPerThread * 2 ? 1 : omp_get_max_threads();
+}
+
+double microseconds_since(std::chrono::steady_clock::time_point start) {
+  return std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start)
+      .count();
 }
 
 const Registration<BackendProvider> registration({"cpu", false, [](int /*device*/) {
@@ -45,6 +53,21 @@ double CpuBackend::matrix_flops_per_us(Dtype /*dtype*/) const {
 
 std::string CpuBackend::disturbance() const {
   return cores_are_oversubscribed() ? "other programs were competing for the cores" : "";
+}
+
+// Its chains are independent, so that it needs all of a core's units, as a good kernel does.
+std::optional<double> CpuBackend::arithmetic_us() const {
+  constexpr std::uint64_t kSteps = 60'000;
+  const auto start = std::chrono::steady_clock::now();
+#pragma omp parallel
+  {
+    std::array<std::uint64_t, 6> chains{1, 2, 3, 4, 5, 6};
+    for (std::uint64_t step = 0; step < kSteps; ++step) {
+      for (std::uint64_t& chain : chains) chain = std::rotl(chain, 7) + (chain ^ step);
+    }
+    [[maybe_unused]] const volatile std::uint64_t kept = std::reduce(chains.begin(), chains.end());
+  }
+  return microseconds_since(start);
 }
 
 void CpuBackend::fill(const Blocks& blocks, std::uint16_t pattern) {
@@ -86,9 +109,9 @@ Timer CpuBackend::make_timer(const Batch& batch, bool /*capture*/) {
     batch.prepare();
     const auto start = std::chrono::steady_clock::now();
     batch.work();
-    const auto stop = std::chrono::steady_clock::now();
+    const double elapsed = microseconds_since(start);
     batch.finish();
-    return std::chrono::duration<double, std::micro>(stop - start).count();
+    return elapsed;
   };
 }
 

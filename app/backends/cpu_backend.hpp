@@ -13,6 +13,7 @@ class CpuBackend : public Backend {
   [[nodiscard]] std::size_t free_bytes() const override { return available_host_bytes(); }
   [[nodiscard]] double matrix_flops_per_us(Dtype dtype) const override;
   [[nodiscard]] std::string disturbance() const override;
+  [[nodiscard]] std::optional<double> arithmetic_us() const override;
 
   Memory allocate(std::size_t bytes) override { return allocate_host(bytes); }
   [[nodiscard]] void* stream() const override { return nullptr; }

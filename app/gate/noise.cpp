@@ -1,5 +1,6 @@
 #include "app/gate/noise.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <map>
 #include <numbers>
@@ -46,13 +47,21 @@ std::map<std::string, double> floor_deviations(std::span<const ResultPair> pairs
   return deviations;
 }
 
+// A neighbour on the same core slows arithmetic, but hardly a copy, and comes and goes within a
+// run. Half of the change makes all of it less than any verdict needs.
+double arithmetic_deviation(const Result& before, const Result& after) {
+  const double ratio = after.arithmetic_us.value_or(0) / before.arithmetic_us.value_or(0);
+  return std::isnormal(ratio) ? std::abs(std::log(ratio)) / 2 : 0;
+}
+
 }  // namespace
 
 std::vector<double> deviations_between_runs(std::span<const ResultPair> pairs) {
   std::map<std::string, double> seen_in_floors = floor_deviations(pairs);
   std::vector<double> deviations;
   for (const auto& [before, after] : pairs) {
-    const double drift = std::max(drift_of(*before), seen_in_floors[after->device]);
+    const double drift = std::max(
+        {drift_of(*before), seen_in_floors[after->device], arithmetic_deviation(*before, *after)});
     deviations.push_back(std::hypot(sampling_deviation(before->kernel, after->kernel), drift));
   }
   return deviations;

@@ -131,6 +131,7 @@ void to_json(Json& json, const Result& result) {
   if (!result.defines.empty()) json["defines"] = result.defines;
   write_measurement(json, result.kernel);
   json["floor_us"] = or_null(result.floor_us);
+  if (result.arithmetic_us) json["arithmetic_us"] = *result.arithmetic_us;
   json["bytes"] = result.bytes;
   json["flops"] = result.flops;
   if (result.multiplies_matrices) json["multiplies_matrices"] = true;
@@ -164,6 +165,7 @@ void from_json(const Json& json, Result& result) {
   if (json.contains("defines")) json["defines"].get_to(result.defines);
   result.kernel = read_measurement(json, "kernel");
   result.floor_us = time_at(json, "floor_us");
+  if (json.contains("arithmetic_us")) result.arithmetic_us = time_at(json, "arithmetic_us");
   json.at("bytes").get_to(result.bytes);
   json.at("flops").get_to(result.flops);
   result.multiplies_matrices = json.value("multiplies_matrices", false);

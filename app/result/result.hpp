@@ -76,6 +76,7 @@ struct Result {
   Measurement kernel;
   std::vector<Measurement> baselines;
   std::optional<double> floor_us;
+  std::optional<double> arithmetic_us;  // see Backend::arithmetic_us
   std::optional<TimingMethod> timing;
   std::vector<std::string> warnings;
 

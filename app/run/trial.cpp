@@ -283,6 +283,7 @@ class Trial {
   void time() {
     std::vector<SampleSource> sources;
     for (Contender& contender : contenders_) sources.push_back(source_for(contender));
+    sources.emplace_back([this] { return backend_.arithmetic_us(); });
     sources.push_back(floor_source());
     const auto samples = sample_in_turn(sources);
     options_.on_stage({});
@@ -295,6 +296,8 @@ class Trial {
     Result& result = outcome_.result;
     const double floor_us = std::max(summarize(samples.back()).median, arithmetic_floor_us());
     result.floor_us = floor_us;
+    if (const auto& arithmetic = samples[contenders_.size()]; !arithmetic.empty())
+      result.arithmetic_us = per_launch(summarize(arithmetic).median, 1);
     result.timing = {backend_.clock_name(capture_), test_.hot_cache ? "hot" : "cold",
                      kernel().launches, std::min(kernel().launches, sets_->count())};
     if (std::string cause = backend_.disturbance(); !cause.empty())

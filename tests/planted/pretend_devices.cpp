@@ -29,6 +29,8 @@ class PretendBackend final : public CpuBackend {
   }
   [[nodiscard]] MemoryTraits memory_traits() const override { return {kCacheBytes, 4096, true}; }
 
+  [[nodiscard]] std::optional<double> arithmetic_us() const override { return {}; }
+
   void copy(std::byte* to, const std::byte* from, std::size_t bytes) override {
     CpuBackend::copy(to, from, bytes);
     clock_us += 5;
